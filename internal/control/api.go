@@ -43,6 +43,18 @@ type ConnectRequest struct {
 	Allow       []string `json:"allow,omitempty"`
 	Only        []string `json:"only,omitempty"`
 	NoDiscovery bool     `json:"no_discovery,omitempty"`
+	NoDirect    bool     `json:"no_direct,omitempty"`
+	// Redundancy is "always", "off", or empty for auto.
+	Redundancy string `json:"redundancy,omitempty"`
+	// STUN holds servers as HOST:PORT.
+	STUN          []string `json:"stun,omitempty"`
+	NoPortMapping bool     `json:"no_port_mapping,omitempty"`
+	// TLSPort and TLSPin say how to reach the relay where UDP is blocked, unless NoTLS is set.
+	TLSPort uint16 `json:"tls_port,omitempty"`
+	TLSPin  string `json:"tls_pin,omitempty"`
+	NoTLS   bool   `json:"no_tls,omitempty"`
+	// Token is the relay's access token.
+	Token string `json:"token,omitempty"`
 	// Listen runs a relay inside the daemon.
 	Listen string `json:"listen,omitempty"`
 	// Advertise is the HOST[:PORT] that invites give for the relay.
@@ -102,8 +114,28 @@ type Peer struct {
 	Name      string     `json:"name"`
 	Address   netip.Addr `json:"address"`
 	DNSName   string     `json:"dns_name"`
-	Path      string     `json:"path"`
-	RTT       *float64   `json:"rtt_ms"`
+	// Path is "relay", "direct" or "both".
+	Path string `json:"path"`
+	// Reachable is false while no path to the member is known to answer, and
+	// null where that cannot be measured.
+	Reachable *bool    `json:"reachable"`
+	RTT       *float64 `json:"rtt_ms"`
+	// Loss is the recent share of packets lost on the way to the member, from 0 to 1.
+	Loss *float64 `json:"loss"`
+	// Endpoint is the member's address on a direct path.
+	Endpoint netip.AddrPort `json:"endpoint,omitzero"`
+	// MTU is the largest IP packet that the path carries whole.
+	MTU *int `json:"mtu"`
+	// Redundant is set while small packets go twice.
+	Redundant bool `json:"redundant"`
+	// WhyRelayed is set in a private room while the relay is the main path.
+	WhyRelayed *Reason `json:"why_relayed,omitempty"`
+}
+
+// Reason explains a state that is not an error.
+type Reason struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
 }
 
 // SharedPort counts this PC's broadcasts to one UDP port that went to the room.

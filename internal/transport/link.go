@@ -10,8 +10,12 @@ import (
 	"github.com/ghostlan/ghostlan/internal/ghost"
 )
 
-// Link is a member's one socket. It sends game traffic to the current relay,
-// and sorts what arrives.
+// DirectMarker is the first byte of a datagram from one member to another. No
+// ghost or STUN datagram begins with it.
+const DirectMarker = 0xc7
+
+// Link is a member's one socket. It sends game traffic to the current relay or
+// straight to members, and sorts what arrives.
 type Link struct {
 	socket *Socket
 	relay  atomic.Pointer[relayRoute]
@@ -37,6 +41,11 @@ type relayRoute struct {
 type Receivers struct {
 	// Game gets the relay's Game datagrams, each offset bytes into its buffer.
 	Game func(buffers [][]byte, offset int)
+	// Direct, if not nil, gets the datagrams that begin with DirectMarker, laid
+	// out as for Game, and where each came from.
+	Direct func(buffers [][]byte, from []netip.AddrPort, offset int)
+	// STUN, if not nil, gets what looks like a STUN message.
+	STUN func(from netip.AddrPort, datagram []byte)
 	// Probe gets the payloads of the relay's probes.
 	Probe func(payload []byte)
 	// Control gets every other ghost datagram, whoever sent it.
@@ -84,6 +93,36 @@ func (l *Link) Send(datagrams [][]byte) int {
 	return sent
 }
 
+// SendTo sends each datagram to its own address, and returns how many left.
+func (l *Link) SendTo(datagrams [][]byte, to []netip.AddrPort) int {
+	l.gameMu.Lock()
+	defer l.gameMu.Unlock()
+	l.gameBatch = l.gameBatch[:0]
+	for i, datagram := range datagrams {
+		l.gameBatch = append(l.gameBatch, Message{Data: datagram, Remote: to[i]})
+	}
+	sent, _ := l.gameWriter.Write(l.gameBatch)
+	return sent
+}
+
+// SendWhole sends a datagram that must be lost rather than fragmented, to the
+// relay if to is the zero AddrPort.
+func (l *Link) SendWhole(datagram []byte, to netip.AddrPort) {
+	if !to.IsValid() {
+		if to = l.relay.Load().addr; !to.IsValid() {
+			return
+		}
+	}
+	// The setting is the socket's, so nothing else may leave meanwhile.
+	l.gameMu.Lock()
+	defer l.gameMu.Unlock()
+	l.controlMu.Lock()
+	defer l.controlMu.Unlock()
+	l.socket.allowFragments(false)
+	defer l.socket.allowFragments(true)
+	_, _ = l.controlWriter.Write([]Message{{Data: datagram, Remote: to}}) // too big for our own adapter is a loss like any other
+}
+
 // SendProbe sends one datagram to the relay, from any goroutine.
 func (l *Link) SendProbe(datagram []byte) {
 	if relay := l.relay.Load().addr; relay.IsValid() {
@@ -107,7 +146,8 @@ func (l *Link) Strays() uint64 { return l.strays.Load() }
 // Serve receives until Close, leaving headroom bytes before each Game datagram.
 func (l *Link) Serve(headroom int, to Receivers) error {
 	reader := l.socket.NewReader(headroom)
-	games := make([][]byte, 0, BatchSize)
+	var games, directs [][]byte
+	var sources []netip.AddrPort
 	for {
 		messages, err := reader.Read()
 		if errors.Is(err, net.ErrClosed) {
@@ -116,10 +156,14 @@ func (l *Link) Serve(headroom int, to Receivers) error {
 			return err
 		}
 		relay := l.relay.Load().addr
-		games = games[:0]
+		games, directs, sources = games[:0], directs[:0], sources[:0]
 		for i, m := range messages {
 			t, payload, err := ghost.Split(m.Data)
 			switch {
+			case to.Direct != nil && len(m.Data) > 0 && m.Data[0] == DirectMarker:
+				directs, sources = append(directs, reader.WithHeadroom(i)), append(sources, m.Remote)
+			case to.STUN != nil && isSTUN(m.Data):
+				to.STUN(m.Remote, m.Data)
 			case err == nil && t != ghost.TypeGame && t != ghost.TypeExtProbe:
 				to.Control(m.Remote, m.Data)
 			case err != nil || !SameEndpoint(m.Remote, relay):
@@ -130,10 +174,18 @@ func (l *Link) Serve(headroom int, to Receivers) error {
 				to.Probe(payload)
 			}
 		}
+		if len(directs) > 0 {
+			to.Direct(directs, sources, headroom)
+		}
 		if len(games) > 0 {
 			to.Game(games, headroom)
 		}
 	}
+}
+
+// isSTUN looks for the header of RFC 8489: two zero bits, and a fixed cookie.
+func isSTUN(datagram []byte) bool {
+	return len(datagram) >= 20 && datagram[0]>>6 == 0 && string(datagram[4:8]) == "\x21\x12\xa4\x42"
 }
 
 // Close closes the socket, which ends Serve.

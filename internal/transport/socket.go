@@ -45,6 +45,11 @@ func Listen(addr netip.AddrPort) (*Socket, error) {
 	if err != nil {
 		return nil, err
 	}
+	return adopt(conn)
+}
+
+// adopt makes a Socket of conn, or closes it.
+func adopt(conn *net.UDPConn) (*Socket, error) {
 	_ = conn.SetReadBuffer(socketBufferSize)
 	_ = conn.SetWriteBuffer(socketBufferSize)
 	s := &Socket{conn: conn}

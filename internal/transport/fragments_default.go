@@ -1,0 +1,5 @@
+//go:build !linux && !windows
+
+package transport
+
+func (*Socket) allowFragments(bool) {}
