@@ -18,7 +18,7 @@ var layers = [][]string{
 	{"test", "installers/linux/manuals", "installers/windows"},
 	{"cmd"},
 	{"internal/cli"},
-	{"internal/daemon", "internal/service"},
+	{"internal/daemon", "internal/doctor", "internal/service"},
 	{"config", "relayclient", "tunnel", "vnet"},
 }
 

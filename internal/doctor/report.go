@@ -1,0 +1,67 @@
+package doctor
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/ghostlan/ghostlan/internal/fault"
+)
+
+// Report is what Run found. No list is nil. It is also `doctor --json`.
+type Report struct {
+	// Findings are the things that are wrong, the broken ones first.
+	Findings []Finding `json:"findings"`
+	// Passed are the checks that found nothing, and Skipped those that could not be made.
+	Passed  []Check `json:"passed"`
+	Skipped []Check `json:"skipped"`
+	// Announcements are the recent broadcasts and multicasts of games in the room.
+	Announcements []Announcement `json:"announcements"`
+}
+
+// Severity says how much a finding matters.
+type Severity string
+
+// The severities.
+const (
+	// Broken keeps a game from working.
+	Broken Severity = "broken"
+	// Warning may hurt, or may be intended.
+	Warning Severity = "warning"
+)
+
+// Finding is one thing that is wrong. Message and Fix are whole sentences of
+// plain text, which may name members and programs. Commands stand in `backquotes`.
+type Finding struct {
+	Code     fault.Code `json:"code"`
+	Check    string     `json:"check"`
+	Severity Severity   `json:"severity"`
+	Message  string     `json:"message"`
+	Fix      string     `json:"fix"`
+}
+
+// Check is one that passed, with what it saw, or one that was skipped, with why.
+type Check struct {
+	// Check is a stable lower-case name, such as "relay".
+	Check   string `json:"check"`
+	Message string `json:"message"`
+}
+
+// Announcement is the recent broadcast traffic for one UDP port.
+type Announcement struct {
+	Port uint16 `json:"port"`
+	// Sent counts this PC's that went to the room, and Program is who sent them, if that is known.
+	Sent      uint64   `json:"sent"`
+	Program   string   `json:"program"`
+	HeardFrom []Member `json:"heard_from"`
+}
+
+// Member is another member of the room.
+type Member struct {
+	Name    string     `json:"name"`
+	Address netip.Addr `json:"address"`
+}
+
+// Broken reports whether any finding keeps a game from working.
+func (r Report) Broken() bool {
+	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Severity == Broken })
+}
