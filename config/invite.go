@@ -36,6 +36,7 @@ type Invite struct {
 	Fallback []netip.AddrPort // at most 4 numeric addresses of the same relay
 	TLSPort  uint16           // 0 if the relay serves no TLS
 	TLSPin   []byte           // nil, or a SHA-256 hash
+	Token    string           // the relay's access token, or ""
 }
 
 var (
@@ -145,6 +146,8 @@ func (i Invite) check() (hostport.Endpoint, error) {
 		return relay, fmt.Errorf("has a bad relay id: it takes %d hex digits", 2*relayIDSize)
 	case len(i.TLSPin) != 0 && len(i.TLSPin) != tlsPinSize:
 		return relay, fmt.Errorf("has a TLS pin of %d bytes: it takes %d", len(i.TLSPin), tlsPinSize)
+	case !validAccessToken(i.Token):
+		return relay, fmt.Errorf("has a bad access token: it takes up to %d ASCII characters", maxAccessToken)
 	case len(i.Fallback) > maxInviteFallbacks:
 		return relay, fmt.Errorf("has %d fallback addresses: it takes at most %d", len(i.Fallback), maxInviteFallbacks)
 	case strings.HasSuffix("."+relay.Host, ".localhost"):

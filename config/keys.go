@@ -16,21 +16,26 @@ import (
 )
 
 const (
-	keyRelay      = "relay"
-	keyFallback   = "fallback"
-	keyResolvers  = "resolvers"
-	keyInvite     = "invite"
-	keyRoom       = "room"
-	keyName       = "name"
-	keyPassword   = "password"
-	keyAddress    = "address"
-	keyGamePort   = "game_port"
-	keyAdapter    = "adapter"
-	keyAllow      = "allow"
-	keyOnly       = "only"
-	keyDiscovery  = "discovery"
-	keyDirect     = "direct"
-	keyRedundancy = "redundancy"
+	keyRelay       = "relay"
+	keyFallback    = "fallback"
+	keyResolvers   = "resolvers"
+	keyInvite      = "invite"
+	keyRoom        = "room"
+	keyName        = "name"
+	keyPassword    = "password"
+	keyAddress     = "address"
+	keyGamePort    = "game_port"
+	keyAdapter     = "adapter"
+	keyAllow       = "allow"
+	keyOnly        = "only"
+	keyDiscovery   = "discovery"
+	keyDirect      = "direct"
+	keyRedundancy  = "redundancy"
+	keySTUN        = "stun"
+	keyPortMapping = "port_mapping"
+	keyTLSPort     = "tls_port"
+	keyTLSPin      = "tls_pin"
+	keyToken       = "token"
 	// keyVersion describes the file, and is not a setting.
 	keyVersion = "version"
 
@@ -121,10 +126,30 @@ var keys = []rule{
 		normalise: normaliseBoolean, initial: booleans[:1], bare: true,
 	},
 	{
-		Key:       Key{Name: keyDirect, Help: "allow direct paths; no effect, since all traffic uses the relay (default true)", Choices: booleans},
+		Key:       Key{Name: keyDirect, Help: "private rooms: allow direct paths, which show members your IP address (default true)", Choices: booleans},
 		normalise: normaliseBoolean, initial: booleans[:1], bare: true,
 	},
-	choice(keyRedundancy, "private rooms: `WHEN` to send packets twice: auto, always or off; no effect, since there is one path", "auto", "always", "off"),
+	choice(keyRedundancy, "private rooms: `WHEN` to send small packets twice: auto, always or off (default auto)", "auto", "always", "off"),
+	{
+		Key:       Key{Name: keySTUN, Help: "STUN `SERVERS` to ask for your public address, as HOST[:PORT]", List: true},
+		normalise: normaliseSTUN, maxItems: maxAddresses,
+	},
+	{
+		Key:       Key{Name: keyPortMapping, Help: "ask the router to forward a port, by UPnP or NAT-PMP (default true)", Choices: booleans},
+		normalise: normaliseBoolean, initial: booleans[:1], bare: true,
+	},
+	{
+		Key:       Key{Name: keyTLSPort, Help: "the relay's TCP `PORT` for when UDP is blocked, or off (default 443)"},
+		normalise: normaliseTLSPort, initial: []string{"443"}, bare: true,
+	},
+	{
+		Key:       Key{Name: keyTLSPin, Help: "the SHA-256 `HASH` that the relay's TLS certificate must have"},
+		normalise: normalisePin,
+	},
+	{
+		Key:       Key{Name: keyToken, Help: "the relay's access `TOKEN`, if it asks for one", Secret: true},
+		normalise: normaliseAccessToken,
+	},
 }
 
 // Keys lists the settings in the order of the reference.

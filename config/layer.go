@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"maps"
@@ -59,7 +60,7 @@ func (l layer) fail(key string, cause error) error {
 
 func flagLayer(flags map[string]string) (layer, error) {
 	result := newLayer(fault.BadUsage, "that you gave", func(key string) string {
-		if key == keyInvite || key == keyPassword {
+		if key == keyInvite || key == keyPassword || key == keyToken {
 			return "the " + key
 		}
 		return "--" + strings.ReplaceAll(key, "_", "-")
@@ -130,8 +131,8 @@ func (l layer) setEntry(key rule, entry document.Entry) error {
 		return l.fail(key.Name, entry.Problem)
 	case entry.List && !key.List:
 		return l.fail(key.Name, errors.New("is a list, but takes one value: write it in quotes, without brackets"))
-	case entry.CutByComment && key.Name == keyPassword:
-		return l.fail(key.Name, errors.New("is followed by #, which starts a comment: put the password in quotes"))
+	case entry.CutByComment && (key.Name == keyPassword || key.Name == keyToken):
+		return l.fail(key.Name, fmt.Errorf("is followed by #, which starts a comment: put the %s in quotes", key.Name))
 	case key.saysNothing(text):
 		return nil
 	}
@@ -171,17 +172,36 @@ func expandInvite(layers []layer) (Invite, error) {
 		}
 		source.values[key] = []string{value}
 	}
-	if !source.has(keyGamePort) && invite.GamePort != 0 {
-		source.values[keyGamePort] = []string{strconv.Itoa(int(invite.GamePort))}
+	stated := map[string]string{
+		keyGamePort: portText(invite.GamePort), keyTLSPort: portText(invite.TLSPort),
+		keyTLSPin: hex.EncodeToString(invite.TLSPin), keyToken: invite.Token,
+	}
+	// Turning the fallback off is the player's choice, and no fact about a relay.
+	if at := strongest(layers[:level], keyTLSPort); at >= 0 && layers[at].values[keyTLSPort][0] == tlsOff {
+		stated[keyTLSPort] = tlsOff
+	}
+	for key, value := range stated {
+		if value != "" && !source.has(key) {
+			source.values[key] = []string{value}
+		}
 	}
 	for _, weaker := range layers[:level] {
-		// The addresses of a relay that the invite replaces would lead to the wrong room.
+		// What describes a relay that the invite replaces would lead to the wrong room, or to none.
 		relay := cmp.Or(strings.Join(weaker.values[keyRelay], ""), weaker.invite().Relay, invite.Relay)
 		if relay != invite.Relay {
-			delete(weaker.values, keyFallback)
+			for _, key := range []string{keyFallback, keyTLSPort, keyTLSPin, keyToken} {
+				delete(weaker.values, key)
+			}
 		}
 	}
 	return invite, nil
+}
+
+func portText(port uint16) string {
+	if port == 0 {
+		return ""
+	}
+	return strconv.Itoa(int(port))
 }
 
 func contradiction(origin, key, value string) error {

@@ -15,24 +15,31 @@ import (
 
 // Settings describe one connection. The JSON names are the profile's keys.
 type Settings struct {
-	Relay      string   `json:"relay"`     // host:port
-	Fallback   []string `json:"fallback"`  // ip:port
-	Resolvers  []string `json:"resolvers"` // ip:port
-	Invite     string   `json:"invite"`
-	Room       string   `json:"room"` // "" lets the relay assign one
-	Name       string   `json:"name"`
-	Password   string   `json:"password"`
-	Address    string   `json:"address"` // "" is automatic
-	GamePort   uint16   `json:"game_port"`
-	Adapter    string   `json:"adapter"`
-	Allow      []string `json:"allow"` // PORT[-PORT][/tcp|/udp]
-	Only       []string `json:"only"`
-	Discovery  bool     `json:"discovery"`
-	Direct     bool     `json:"direct"`
-	Redundancy string   `json:"redundancy"`
+	Relay       string   `json:"relay"`     // host:port
+	Fallback    []string `json:"fallback"`  // ip:port
+	Resolvers   []string `json:"resolvers"` // ip:port
+	Invite      string   `json:"invite"`
+	Room        string   `json:"room"` // "" lets the relay assign one
+	Name        string   `json:"name"`
+	Password    string   `json:"password"`
+	Address     string   `json:"address"` // "" is automatic
+	GamePort    uint16   `json:"game_port"`
+	Adapter     string   `json:"adapter"`
+	Allow       []string `json:"allow"` // PORT[-PORT][/tcp|/udp]
+	Only        []string `json:"only"`
+	Discovery   bool     `json:"discovery"`
+	Direct      bool     `json:"direct"`
+	Redundancy  string   `json:"redundancy"`
+	STUN        []string `json:"stun"` // host:port
+	PortMapping bool     `json:"port_mapping"`
+	TLSPort     uint16   `json:"tls_port"` // 0 turns the fallback off
+	TLSPin      string   `json:"tls_pin"`  // 64 hex digits, or ""
+	Token       string   `json:"token"`
 
 	// RelayNamed is false when Relay is only the default.
 	RelayNamed bool `json:"-"`
+	// TLSPortNamed is false when TLSPort is only the default.
+	TLSPortNamed bool `json:"-"`
 	// RelayID is 16 hex digits from the invite, or "".
 	RelayID string `json:"-"`
 	// Secret comes from a private invite.
@@ -89,24 +96,30 @@ func merge(layers []layer) (Settings, error) {
 		}
 	}
 	return Settings{
-		Relay:      merged.GetString(keyRelay),
-		Fallback:   fallback,
-		Resolvers:  list(keyResolvers),
-		Invite:     merged.GetString(keyInvite),
-		Room:       merged.GetString(keyRoom),
-		Name:       merged.GetString(keyName),
-		Password:   merged.GetString(keyPassword),
-		Address:    merged.GetString(keyAddress),
-		GamePort:   merged.GetUint16(keyGamePort),
-		Adapter:    merged.GetString(keyAdapter),
-		Allow:      list(keyAllow),
-		Only:       list(keyOnly),
-		Discovery:  merged.GetBool(keyDiscovery),
-		Direct:     merged.GetBool(keyDirect),
-		Redundancy: merged.GetString(keyRedundancy),
-		RelayNamed: merged.InConfig(keyRelay),
-		RelayID:    invite.RelayID,
-		Secret:     invite.Secret,
+		Relay:        merged.GetString(keyRelay),
+		Fallback:     fallback,
+		Resolvers:    list(keyResolvers),
+		Invite:       merged.GetString(keyInvite),
+		Room:         merged.GetString(keyRoom),
+		Name:         merged.GetString(keyName),
+		Password:     merged.GetString(keyPassword),
+		Address:      merged.GetString(keyAddress),
+		GamePort:     merged.GetUint16(keyGamePort),
+		Adapter:      merged.GetString(keyAdapter),
+		Allow:        list(keyAllow),
+		Only:         list(keyOnly),
+		Discovery:    merged.GetBool(keyDiscovery),
+		Direct:       merged.GetBool(keyDirect),
+		Redundancy:   merged.GetString(keyRedundancy),
+		STUN:         list(keySTUN),
+		PortMapping:  merged.GetBool(keyPortMapping),
+		TLSPort:      merged.GetUint16(keyTLSPort),
+		TLSPin:       merged.GetString(keyTLSPin),
+		Token:        merged.GetString(keyToken),
+		TLSPortNamed: merged.InConfig(keyTLSPort),
+		RelayNamed:   merged.InConfig(keyRelay),
+		RelayID:      invite.RelayID,
+		Secret:       invite.Secret,
 	}, nil
 }
 

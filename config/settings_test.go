@@ -3,6 +3,7 @@ package config
 import (
 	"encoding/json"
 	"maps"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -70,6 +71,7 @@ func TestDefaults(t *testing.T) {
 		Relay: "relay.mithraic.lol:40001", Fallback: []string{}, Name: defaultName(), GamePort: 3074, Adapter: "tun",
 		Resolvers: []string{"1.1.1.1:53", "9.9.9.9:53", "[2606:4700:4700::1111]:53", "[2620:fe::fe]:53"},
 		Allow:     []string{}, Only: []string{}, Discovery: true, Direct: true, Redundancy: "auto",
+		STUN: []string{}, PortMapping: true, TLSPort: 443,
 	})
 }
 
@@ -91,12 +93,14 @@ func TestEveryKeyFromEverySource(t *testing.T) {
 		"relay": " Relay.Example.NET ", "fallback": "203.0.113.7, [2001:db8::7]:5", "resolvers": "192.0.2.53",
 		"room": "sk8-er 42", "name": "Bob B", "password": "cafe\u0301 #1", "address": "10.80.0.9", "game_port": "02342",
 		"adapter": "TAP", "allow": "445, TCP/22 6000-6010/udp", "only": "7-7", "discovery": "no", "direct": "False", "redundancy": "off",
+		"stun": "stun:Stun.Example.NET, 192.0.2.9:19302", "port_mapping": "off", "tls_port": "off", "tls_pin": strings.Repeat("AB:", 31) + "AB", "token": " a#b ",
 	}
 	want := Settings{
 		Relay: "relay.example.net:40001", Fallback: []string{"203.0.113.7:40001", "[2001:db8::7]:5"},
 		Resolvers: []string{"192.0.2.53:53"}, Room: "SK8ER42", Name: "Bob B", Password: "café #1", Address: "10.80.0.9",
 		GamePort: 2342, Adapter: "tap", Allow: []string{"445", "22/tcp", "6000-6010/udp"}, Only: []string{"7"},
 		Redundancy: "off", RelayNamed: true,
+		STUN: []string{"stun.example.net:3478", "192.0.2.9:19302"}, TLSPortNamed: true, TLSPin: strings.Repeat("ab", 32), Token: "a#b",
 	}
 	for _, name := range []string{"p.toml", "p.yaml", "p.json"} {
 		useFolder(t, texts{name: ""})
@@ -131,6 +135,7 @@ func TestBadValuesNameTheirSource(t *testing.T) {
 		{"room", "NINECHARS"}, {"room", "!!"}, {"room", privateText}, {"name", "Zoë"}, {"name", "seventeen-letters"},
 		{"address", "10.80.0.255"}, {"address", "10.80.1.1"}, {"game_port", "abc"}, {"game_port", "0"}, {"game_port", "65536"},
 		{"adapter", "tin"}, {"allow", "9-1"}, {"only", "tcp/1/udp"}, {"direct", "maybe"}, {"redundancy", "on"},
+		{"stun", "a:0"}, {"port_mapping", "upnp"}, {"tls_port", "https"}, {"tls_pin", "abcd"},
 		{"fallback", "192.0.2.1:1 192.0.2.1:2 192.0.2.1:3 192.0.2.1:4 192.0.2.1:5 192.0.2.1:6 192.0.2.1:7 192.0.2.1:8 192.0.2.1:9"},
 	} {
 		key, text := bad[0], bad[1]
@@ -172,6 +177,39 @@ func TestInviteReplacesWeakerSources(t *testing.T) {
 	wantEqual(t, mustLoad(t, "", texts{"invite": openText}).GamePort, 2342)
 	wantEqual(t, mustLoad(t, "", texts{"invite": openText, "game_port": "9"}).GamePort, 9)
 	wantEqual(t, mustLoad(t, "saved", nil).GamePort, 7)
+}
+
+func TestDoubtfulTokensAreRefused(t *testing.T) {
+	useFolder(t, nil)
+	for _, token := range []string{"", "hunter\n2", "hunteré", "********", strings.Repeat("hunter", 11)} {
+		_, err := Load("", texts{"token": token})
+		wantError(t, err, fault.BadUsage, "the token")
+	}
+}
+
+func TestOneInviteIsEnoughForAGuardedRelay(t *testing.T) {
+	useFolder(t, texts{
+		"other.toml": "relay='old.example'\ntls_port=1\ntoken='old'\ntls_pin='" + strings.Repeat("11", 32) + "'",
+		"off.toml":   "relay='old.example'\ntls_port='off'",
+		"token.toml": "token='mine'",
+	})
+	invite := privateInvite
+	invite.TLSPort, invite.TLSPin, invite.Token = 8443, make([]byte, 32), strings.Repeat("T", maxAccessToken)
+	// The largest invite that there can be must still fit.
+	invite.GamePort, invite.Fallback = 1, slices.Repeat([]netip.AddrPort{netip.MustParseAddrPort("[2001:db8::1]:1")}, maxInviteFallbacks)
+	text, err := invite.Encode()
+	if err != nil {
+		t.Fatal(err)
+	}
+	access := func(profile string, flags texts) Settings {
+		got := mustLoad(t, profile, flags)
+		return Settings{TLSPort: got.TLSPort, TLSPin: got.TLSPin, Token: got.Token}
+	}
+	pin := strings.Repeat("00", 32)
+	wantEqual(t, access("other", texts{"invite": text}), Settings{TLSPort: 8443, TLSPin: pin, Token: invite.Token})
+	wantEqual(t, access("off", texts{"invite": text, "token": "new"}), Settings{TLSPin: pin, Token: "new"})
+	wantEqual(t, access("other", texts{"invite": openText}), Settings{TLSPort: 443})
+	wantEqual(t, access("token", texts{"invite": openText}), Settings{TLSPort: 443, Token: "mine"})
 }
 
 func TestInviteContradictions(t *testing.T) {

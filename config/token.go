@@ -30,6 +30,7 @@ const (
 	tagFallback = 3
 	tagTLSPort  = 4
 	tagTLSPin   = 5
+	tagAccess   = 6
 	// A reader skips an unknown tag below firstRequiredTag, and refuses any other.
 	firstRequiredTag = 0x80
 )
@@ -60,6 +61,7 @@ func (i Invite) tokenBody() []byte {
 	}
 	add(tagTLSPort, portBytes(i.TLSPort))
 	add(tagTLSPin, i.TLSPin)
+	add(tagAccess, []byte(i.Token))
 	return body
 }
 
@@ -132,7 +134,7 @@ func (i *Invite) readField(tag byte, value []byte, repeated bool) error {
 	switch size := len(value); {
 	case tag >= firstRequiredTag:
 		return errNewer
-	case tag < tagGamePort || tag > tagTLSPin:
+	case tag < tagGamePort || tag > tagAccess:
 	case tag == tagFallback && size > portSize:
 		addr, ok := netip.AddrFromSlice(value[:size-portSize])
 		if !ok {
@@ -149,6 +151,8 @@ func (i *Invite) readField(tag byte, value []byte, repeated bool) error {
 		i.TLSPort = binary.BigEndian.Uint16(value)
 	case tag == tagTLSPin && size == tlsPinSize:
 		i.TLSPin = value
+	case tag == tagAccess && size > 0:
+		i.Token = string(value)
 	default:
 		return errAltered
 	}

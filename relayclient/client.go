@@ -30,6 +30,13 @@ type Relay struct {
 	Resolvers []netip.AddrPort
 	// ID, if set, is the relay's id from an invite: 16 hex digits.
 	ID string
+	// Token is the access token, for a relay that asks for one.
+	Token string
+	// TLSPort is where to reach the relay when UDP is blocked. 0 means the port
+	// that it has announced, or else 443.
+	TLSPort uint16
+	// TLSPin, if set, is the SHA-256 hash that its certificate must have: 64 hex digits.
+	TLSPin string
 }
 
 // Config says which room to join, and as whom.
@@ -77,6 +84,12 @@ type Member struct {
 	Address netip.Addr
 }
 
+// The values of Status.Link.
+const (
+	LinkUDP = "udp"
+	LinkTLS = "tls"
+)
+
 // Status is a snapshot of a Client.
 type Status struct {
 	// Connected means that traffic can flow.
@@ -104,6 +117,15 @@ type Status struct {
 	RelaySource string
 	// RelayID is empty for a relay without Ghostlan's extensions.
 	RelayID string
+	// Link is how the relay is reached: LinkUDP or LinkTLS.
+	Link string
+	// Observed is our UDP address as the relay sees it. It is zero on a plain
+	// relay, over TLS, and while we are not connected.
+	Observed netip.AddrPort
+	// TLSPort and TLSPin are what an invite should carry: those of Config if it
+	// has them, else those that the relay announced. Either may be zero.
+	TLSPort uint16
+	TLSPin  []byte
 	// RTT is the smoothed round trip to the relay, or 0 if it is unknown.
 	RTT time.Duration
 }

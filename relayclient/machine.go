@@ -295,9 +295,9 @@ func (m *machine) status() Status {
 	}
 	if m.relay != nil {
 		s.RelayAddress, s.RelaySource, s.RelayID = m.relay.addr, string(m.relay.source), m.relay.id.String()
-		s.RelayAliases = m.memory.RelayAliases
+		s.RelayAliases, s.Link = m.memory.RelayAliases, LinkUDP
 		if m.connected {
-			s.RTT = m.relay.rtt
+			s.RTT, s.Observed = m.relay.rtt, m.relay.observed
 		}
 	}
 	return s

@@ -127,12 +127,13 @@ func (m *machine) answered(now time.Time) {
 }
 
 func (m *machine) handleInfo(now time.Time, payload []byte) {
-	wasExtended := m.relay.extended
+	wasExtended, observed := m.relay.extended, m.relay.observed
 	info, ok := m.relay.takeInfo(now, payload)
 	if !ok {
 		return
 	}
 	m.noteRelay()
+	m.changed = m.changed || observed != m.relay.observed
 	switch {
 	case !wasExtended:
 		// Loss had made Ghostlan's relay look like a plain one.

@@ -34,6 +34,7 @@ type remote struct {
 	extended bool
 	id       ghost.RelayID
 	cookie   ghost.Cookie
+	observed netip.AddrPort
 
 	hellos  hellos
 	rtt     time.Duration
@@ -59,6 +60,7 @@ func (r *remote) takeInfo(now time.Time, payload []byte) (ghost.ExtInfo, bool) {
 	sent, ok := r.hellos.match(info.Nonce)
 	if ok {
 		r.extended, r.id, r.cookie = true, info.RelayID, info.Cookie
+		r.observed = info.Observed
 		r.measure(now.Sub(sent))
 	}
 	return info, ok

@@ -80,6 +80,7 @@ does, the daemon runs a relay itself, which your friends must be able to reach.`
 					"--listen is for a relay inside the daemon, but the settings name relay %s: drop one of the two", settings.Relay))
 			case !settings.RelayNamed:
 				request.Relay, request.Fallback, request.Resolvers = "", nil, nil
+				request.TLSPort, request.TLSPin, request.Token = 0, "", "" // they describe some other relay
 				request.Listen = cmp.Or(listen, relay.DefaultListen)
 			}
 			request.Host, request.Private, request.Advertise = true, !open, advertise
@@ -115,11 +116,25 @@ func addRoomFlags(cmd *cobra.Command) {
 func loadRequest(cmd *cobra.Command, args []string) (config.Settings, control.ConnectRequest, error) {
 	settings, err := loadSettings(cmd, args)
 	address, _ := netip.ParseAddr(settings.Address) // empty means automatic
-	return settings, control.ConnectRequest{
+	request := control.ConnectRequest{
 		Relay: settings.Relay, RelayID: settings.RelayID, Fallback: endpoints(settings.Fallback), Resolvers: endpoints(settings.Resolvers),
 		Room: settings.Room, Name: settings.Name, Address: address, GamePort: settings.GamePort, Secret: settings.Secret,
 		Adapter: settings.Adapter, Allow: settings.Allow, Only: settings.Only, NoDiscovery: !settings.Discovery,
-	}, err
+		NoDirect: !settings.Direct, STUN: settings.STUN, NoPortMapping: !settings.PortMapping,
+		TLSPort: namedTLSPort(settings), TLSPin: settings.TLSPin, NoTLS: settings.TLSPort == 0, Token: settings.Token,
+	}
+	if settings.Redundancy != "auto" {
+		request.Redundancy = settings.Redundancy
+	}
+	return settings, request, err
+}
+
+// namedTLSPort is 0 for the default, which gives way to the port that the relay announces.
+func namedTLSPort(settings config.Settings) uint16 {
+	if !settings.TLSPortNamed {
+		return 0
+	}
+	return settings.TLSPort
 }
 
 // endpoints converts a list that config has checked.

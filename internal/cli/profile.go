@@ -96,7 +96,8 @@ func newProfileShowCommand() *cobra.Command {
 		Use:   "show [NAME]",
 		Short: "Show the settings that connect would use",
 		Long: `Show a profile's settings after flags, GHOSTLAN_<KEY> variables and defaults are
-applied. The password and the invite are masked. An invite can stand for NAME.`,
+applied. The password, the token and the invite are masked. An invite can stand
+for NAME.`,
 		Example: `  ghostlan profile show doom
   ghostlan profile show doom --game-port 2343 --json`,
 		ValidArgsFunction: completeProfiles,
@@ -105,7 +106,7 @@ applied. The password and the invite are masked. An invite can stand for NAME.`,
 			if err != nil {
 				return err
 			}
-			for _, secret := range []*string{&settings.Invite, &settings.Password} {
+			for _, secret := range []*string{&settings.Invite, &settings.Password, &settings.Token} {
 				if *secret != "" {
 					*secret = maskedSecret
 				}
@@ -121,6 +122,10 @@ applied. The password and the invite are masked. An invite can stand for NAME.`,
 }
 
 func printSettings(out io.Writer, settings config.Settings) error {
+	tlsPort := "off"
+	if settings.TLSPort != 0 {
+		tlsPort = strconv.Itoa(int(settings.TLSPort))
+	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, row := range [][2]string{
 		{"relay", settings.Relay},
@@ -138,6 +143,11 @@ func printSettings(out io.Writer, settings config.Settings) error {
 		{"discovery", strconv.FormatBool(settings.Discovery)},
 		{"direct", strconv.FormatBool(settings.Direct)},
 		{"redundancy", settings.Redundancy},
+		{"stun", strings.Join(settings.STUN, ", ")},
+		{"port_mapping", strconv.FormatBool(settings.PortMapping)},
+		{"tls_port", tlsPort},
+		{"tls_pin", settings.TLSPin},
+		{"token", settings.Token},
 	} {
 		fmt.Fprintf(table, "%s\t%s\n", row[0], cmp.Or(row[1], "(none)"))
 	}
@@ -150,12 +160,13 @@ func newProfileSetCommand() *cobra.Command {
 	long.WriteString(`Change a profile, or make it. Nothing is saved unless every value is good.
 
 KEY= removes a key. The exception is resolvers=, which turns resolvers off;
-resolvers=default removes that key. password=- and invite=- read standard input,
-which keeps the secret out of your shell's history. Commas separate a list.
+resolvers=default removes that key. password=-, token=- and invite=- read
+standard input, which keeps the secret out of your shell's history. Commas
+separate a list.
 
 Keys:`)
 	for _, key := range config.Keys() {
-		fmt.Fprintf(&long, "\n  %-11s %s", key.Name, strings.ReplaceAll(key.Help, "`", ""))
+		fmt.Fprintf(&long, "\n  %-12s %s", key.Name, strings.ReplaceAll(key.Help, "`", ""))
 	}
 	return &cobra.Command{
 		Use:   "set NAME KEY=VALUE...",

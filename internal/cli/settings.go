@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -16,10 +17,10 @@ import (
 	"github.com/ghostlan/ghostlan/internal/fault"
 )
 
-const (
-	passwordFileFlag = "password-file"
-	fromStdin        = "-"
-)
+const fromStdin = "-"
+
+// secretFiles says what the file holds that each secret's flag names.
+var secretFiles = map[string]string{"password": "the room's password", "token": "the relay's access token"}
 
 // settingFlag keeps the text as typed, so that config judges every source alike.
 type settingFlag struct {
@@ -45,8 +46,8 @@ func (f *settingFlag) Type() string {
 }
 
 func settingFlagName(key config.Key) string {
-	if key.Name == "password" {
-		return passwordFileFlag
+	if key.Secret {
+		return key.Name + "-file"
 	}
 	return strings.ReplaceAll(key.Name, "_", "-")
 }
@@ -60,8 +61,8 @@ func addSettingFlags(cmd *cobra.Command, keys ...string) {
 			continue
 		}
 		name, value := settingFlagName(key), &settingFlag{key: key}
-		if name == passwordFileFlag {
-			cmd.Flags().Var(value, name, "read the room's password from `FILE`, or from standard input if it is -")
+		if key.Secret {
+			cmd.Flags().Var(value, name, "read "+secretFiles[key.Name]+" from `FILE`, or from standard input if it is -")
 			continue
 		}
 		flag := cmd.Flags().VarPF(value, name, "", key.Help)
@@ -82,9 +83,11 @@ func loadSettings(cmd *cobra.Command, args []string) (config.Settings, error) {
 		err     error
 	)
 	switch joined := strings.Join(args, " "); {
-	case len(args) == 0:
 	case joined == fromStdin && flags["password"] == fromStdin:
 		err = fault.New(fault.BadUsage, "the invite and the password cannot both come from standard input: an invite needs no password")
+	case flags["token"] == fromStdin && (joined == fromStdin || flags["password"] == fromStdin):
+		err = fault.New(fault.BadUsage, "only one secret can come from standard input: give --token-file a file")
+	case len(args) == 0:
 	case joined == fromStdin:
 		flags["invite"], err = readStdinSecret(cmd, "invite")
 	case looksLikeInvite(joined):
@@ -98,8 +101,10 @@ func loadSettings(cmd *cobra.Command, args []string) (config.Settings, error) {
 	default:
 		profile = joined
 	}
-	if path, ok := flags["password"]; ok && err == nil {
-		flags["password"], err = readPasswordFile(cmd, path)
+	for _, key := range slices.Sorted(maps.Keys(secretFiles)) {
+		if path, ok := flags[key]; ok && err == nil {
+			flags[key], err = readSecretFile(cmd, key, path)
+		}
 	}
 	if err != nil {
 		return config.Settings{}, err
@@ -126,22 +131,22 @@ func looksLikeInvite(text string) bool {
 	return strings.Contains(text, "ghostlan:") || strings.Contains(text, "://")
 }
 
-func readPasswordFile(cmd *cobra.Command, path string) (string, error) {
+func readSecretFile(cmd *cobra.Command, key, path string) (string, error) {
 	if path == fromStdin {
-		return readStdinSecret(cmd, "password")
+		return readStdinSecret(cmd, key)
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		// The path is left out: it may be the password itself, given by mistake.
+		// The path is left out: it may be the secret itself, given by mistake.
 		return "", fault.New(fault.BadUsage, fmt.Sprintf(
-			"--%s cannot be opened (%v): name a file that holds the password, or - to type it", passwordFileFlag, errors.Unwrap(err)))
+			"--%s-file cannot be opened (%v): name a file that holds the %[1]s, or - to type it", key, errors.Unwrap(err)))
 	}
 	defer file.Close()
-	password, err := config.ReadSecret(file)
+	secret, err := config.ReadSecret(file)
 	if err != nil {
-		return "", fault.New(fault.BadUsage, fmt.Sprintf("--%s %s %v", passwordFileFlag, path, err))
+		return "", fault.New(fault.BadUsage, fmt.Sprintf("--%s-file %s %v", key, path, err))
 	}
-	return password, nil
+	return secret, nil
 }
 
 // readStdinSecret reads a pipe to its end, or asks a terminal for one unseen line.
