@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ghostlan/ghostlan/config"
 	"github.com/ghostlan/ghostlan/internal/control"
@@ -18,8 +19,12 @@ import (
 	"github.com/ghostlan/ghostlan/relayclient"
 )
 
-// An invite stays short enough for one line of a chat.
-const maxInviteFallbacks = 4
+const (
+	// An invite stays short enough for one line of a chat.
+	maxInviteFallbacks = 4
+	// An invite works without the advertised name's addresses.
+	resolveTimeout = time.Second
+)
 
 // Invite implements control.Service.
 func (d *Daemon) Invite(ctx context.Context) (control.Invite, error) {
@@ -30,9 +35,11 @@ func (d *Daemon) Invite(ctx context.Context) (control.Invite, error) {
 	request, now := c.settings(), s.client.Status()
 	// The advertised name's addresses are what a friend with broken DNS needs.
 	if advertised, err := hostport.Parse(request.Advertise, ghost.DefaultPort); err == nil {
+		ctx, cancel := context.WithTimeout(ctx, resolveTimeout)
+		defer cancel()
 		now.RelayAliases = slices.Clone(now.RelayAliases)
 		for _, addr := range d.system.resolve(ctx, advertised.Host) {
-			now.RelayAliases = append(now.RelayAliases, netip.AddrPortFrom(addr.Unmap(), advertised.Port))
+			now.RelayAliases = append(now.RelayAliases, netip.AddrPortFrom(addr, advertised.Port))
 		}
 	}
 	return makeInvite(request, now, d.system.addresses())

@@ -4,9 +4,9 @@ import (
 	"context"
 	"net"
 	"net/netip"
-	"time"
 
 	"github.com/ghostlan/ghostlan/internal/localnet"
+	"github.com/ghostlan/ghostlan/internal/portmap"
 	"github.com/ghostlan/ghostlan/tunnel"
 	"github.com/ghostlan/ghostlan/vnet"
 )
@@ -23,6 +23,7 @@ type system struct {
 	watch        func(ctx context.Context, changed func()) error
 	addresses    func() []netip.Addr
 	resolve      func(ctx context.Context, host string) []netip.Addr
+	router       *portmap.Router
 }
 
 type adapter interface {
@@ -43,8 +44,6 @@ type namePublisher interface {
 	Status() (method string, err error)
 	Close() error
 }
-
-const resolveTimeout = time.Second
 
 var realSystem = system{
 	cleanUp: vnet.CleanUpNames,
@@ -73,10 +72,5 @@ var realSystem = system{
 	publishNames: func(config vnet.NameConfig) namePublisher { return vnet.PublishNames(config) },
 	watch:        vnet.Watch,
 	addresses:    localnet.Addresses,
-	resolve: func(ctx context.Context, host string) []netip.Addr {
-		ctx, cancel := context.WithTimeout(ctx, resolveTimeout)
-		defer cancel()
-		addrs, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", host) // an invite works without them
-		return addrs
-	},
+	resolve:      localnet.Resolve,
 }

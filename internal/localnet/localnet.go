@@ -2,6 +2,7 @@
 package localnet
 
 import (
+	"context"
 	"encoding/binary"
 	"net"
 	"net/netip"
@@ -57,30 +58,47 @@ func IsPublic(addr netip.Addr) bool {
 	return addr.IsGlobalUnicast() && !addr.IsPrivate() && !sharedSpace.Contains(addr)
 }
 
-// Addresses returns those that another machine could use, the one on the default route first.
+// Addresses returns those that another machine could use. The ones on the default
+// routes come first, IPv4 before IPv6.
 func Addresses() []netip.Addr {
 	networks, _ := List() // with no list there are no addresses to offer
-	main := defaultSource()
 	var addrs []netip.Addr
 	for _, network := range networks {
-		switch addr := network.Prefix.Addr(); {
-		case addr == main:
-			addrs = slices.Insert(addrs, 0, addr)
-		case addr.IsGlobalUnicast() || (addr.Is4() && addr.IsLinkLocalUnicast()):
+		if addr := network.Prefix.Addr(); addr.IsGlobalUnicast() || (addr.Is4() && addr.IsLinkLocalUnicast()) {
 			addrs = append(addrs, addr)
+		}
+	}
+	for _, outside := range []netip.Addr{outside6, outside4} {
+		main := sourceFor(outside)
+		if i := slices.Index(addrs, main); i > 0 {
+			addrs = slices.Insert(slices.Delete(addrs, i, i+1), 0, main)
 		}
 	}
 	return addrs
 }
 
-// defaultSource asks the routing table by connecting a UDP socket, which sends
-// nothing, to an address that is reserved for documentation.
-func defaultSource() netip.Addr {
-	conn, err := net.Dial("udp4", "192.0.2.1:9")
+// These stand for the internet when the routing table is asked. They are reserved for documentation.
+var (
+	outside4 = netip.MustParseAddr("192.0.2.1")
+	outside6 = netip.MustParseAddr("2001:db8:ffff::1")
+)
+
+// sourceFor asks the routing table by connecting a UDP socket, which sends nothing.
+func sourceFor(to netip.Addr) netip.Addr {
+	conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.AddrPortFrom(to, 9)))
 	if err != nil {
 		return netip.Addr{}
 	}
 	defer conn.Close()
 	local, _ := netip.ParseAddrPort(conn.LocalAddr().String())
 	return local.Addr()
+}
+
+// Resolve returns the addresses that the system's resolver has for host, or none.
+func Resolve(ctx context.Context, host string) []netip.Addr {
+	addrs, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", host) // every caller can do without
+	for i, addr := range addrs {
+		addrs[i] = addr.Unmap()
+	}
+	return addrs
 }
