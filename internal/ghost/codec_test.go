@@ -57,6 +57,15 @@ func recode(datagram []byte) ([]byte, error) {
 	case TypeExtJoinReply:
 		v, err := DecodeExtJoinReply(payload)
 		return v.Encode(), err
+	case TypeExtLeave:
+		v, err := DecodeExtLeave(payload)
+		return v.Encode(testKey), err
+	case TypeExtShutdown:
+		v, err := DecodeExtShutdown(payload)
+		return v.Encode(), err
+	case TypeExtList:
+		v, err := DecodeExtList(payload)
+		return v.Encode(), err
 	case TypeExtProbe:
 		v, err := DecodeProbe(payload)
 		return v.Encode(len(payload)), err
@@ -83,7 +92,10 @@ func samples() [][]byte {
 		new(Pose).Encode(Trimmed),
 		new(Pose).Chunks(1, 2)[0].Encode(Trimmed),
 		ExtHello{Nonce: 1}.Encode(),
-		ExtInfo{Nonce: 1, RelayID: RelayID{2}, Cookie: Cookie{3}, SessionID: 4, Observed: netip.AddrPortFrom(seven, 6)}.Encode(),
+		ExtInfo{Nonce: 1, RelayID: RelayID{2}, Cookie: Cookie{3}, SessionID: 4, Observed: netip.AddrPortFrom(seven, 6), TLSPort: 443, TLSPin: [32]byte{31: 5}}.Encode(),
+		ExtLeave{Cookie: Cookie{1}}.Encode(testKey),
+		ExtShutdown{Nonce: 1}.Encode(),
+		ExtList{Nonce: 1, Cookie: Cookie{2}}.Encode(),
 		ExtJoin{Nonce: 1, Cookie: Cookie{2}, FormerID: 3, Join: join, MayCreate: true}.Encode(testKey, nil),
 		ExtJoinReply{Nonce: 1, Verdict: RefusedRoomFull, Version: Version, SessionID: 3, Room: "ABCD1234", PrivateTwin: true}.Encode(),
 		Probe{Kind: ProbeReply, Peer: 1, Token: 2, Arrival: 3, ReplySize: 4}.Encode(0),
@@ -166,6 +178,35 @@ func TestExtJoinSignaturesCoverEveryByte(t *testing.T) {
 	borrowed := slices.Concat(testKey[:ed25519.SeedSize], roomKey[ed25519.SeedSize:])
 	if verifies(ExtJoin{}.Encode(testKey, borrowed)[HeaderSize:]) {
 		t.Error("a borrowed tag passed")
+	}
+}
+
+func TestExtLeaveSignatureCoversEveryByte(t *testing.T) {
+	verifies := func(payload []byte) bool {
+		leave, err := DecodeExtLeave(payload)
+		return err == nil && leave.Verify(payload)
+	}
+	payload := ExtLeave{Cookie: Cookie{1}}.Encode(testKey)[HeaderSize:]
+	if !verifies(payload) {
+		t.Fatal("a good leave failed")
+	}
+	for i := range payload {
+		if payload[i] ^= 1; verifies(payload) {
+			t.Errorf("byte %d is not covered", i)
+		}
+		payload[i] ^= 1
+	}
+}
+
+func TestATokenIsProvedForOneCookieAndKeyAndNeverSent(t *testing.T) {
+	const token = "correct horse battery"
+	datagram := ExtJoin{Cookie: Cookie{1}, Token: token}.Encode(testKey, nil)
+	join, err := DecodeExtJoin(datagram[HeaderSize:])
+	if err != nil || bytes.Contains(datagram, []byte(token)) || !join.Proof.Proves(token, join.Cookie, join.Key) {
+		t.Fatalf("got %+v, %v", join, err)
+	}
+	if join.Proof.Proves(token+"!", join.Cookie, join.Key) || join.Proof.Proves(token, Cookie{2}, join.Key) || join.Proof.Proves(token, join.Cookie, MemberKey{}) {
+		t.Error("the proof holds for another token, cookie or key")
 	}
 }
 

@@ -51,4 +51,7 @@ const (
 	TypeExtJoin
 	TypeExtJoinReply
 	TypeExtProbe
+	TypeExtLeave
+	TypeExtShutdown
+	TypeExtList
 )

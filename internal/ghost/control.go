@@ -66,8 +66,11 @@ type Hello struct {
 }
 
 // Encode returns the datagram.
-func (h Hello) Encode(form Form) []byte {
-	w := newWriter(TypeHello)
+func (h Hello) Encode(form Form) []byte { return h.EncodeIn(nil, form) }
+
+// EncodeIn is Encode in buf's memory, if that is large enough.
+func (h Hello) EncodeIn(buf []byte, form Form) []byte {
+	w := writerIn(buf, TypeHello)
 	w.u32(h.SessionID)
 	w.u8(h.Version)
 	w.text(h.Room, MaxRoomLength)
@@ -101,8 +104,11 @@ func DecodeHello(payload []byte) (Hello, error) {
 type SessionReply []Member
 
 // Encode returns the datagram.
-func (s SessionReply) Encode(form Form) []byte {
-	w := newWriter(TypeSessionReply)
+func (s SessionReply) Encode(form Form) []byte { return s.EncodeIn(nil, form) }
+
+// EncodeIn is Encode in buf's memory, if that is large enough.
+func (s SessionReply) EncodeIn(buf []byte, form Form) []byte {
+	w := writerIn(buf, TypeSessionReply)
 	s = s[:min(len(s), MaxMembers)]
 	w.u8(uint8(len(s)))
 	for _, m := range s {

@@ -2,6 +2,7 @@ package ghost
 
 import (
 	"crypto/ed25519"
+	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"net/netip"
@@ -14,9 +15,11 @@ const ExtVersion = 1
 const (
 	// An ExtHello is padded beyond the size of its answer, so that a forged one
 	// amplifies nothing and the answer has room to grow.
-	extHelloSize = 96
-	// joinContext keeps a signature from meaning anything in another protocol.
-	joinContext = "ghostlan join\x00"
+	extHelloSize = 128
+	// The contexts keep a signature or a proof from meaning anything elsewhere.
+	joinContext  = "ghostlan join\x00"
+	leaveContext = "ghostlan leave\x00"
+	tokenContext = "ghostlan token\x00"
 )
 
 // RelayID tells one relay from another. It is a name, not a proof.
@@ -65,7 +68,7 @@ func newExtReader(payload []byte) reader {
 // ExtHello asks whether a relay is Ghostlan's, and keeps a member alive. It
 // names no room and no player.
 //
-//	| highest version 1 | nonce 8 | zeros 87 |
+//	| highest version 1 | nonce 8 | zeros 119 |
 type ExtHello struct{ Nonce uint64 }
 
 // Encode returns the datagram.
@@ -89,6 +92,7 @@ func DecodeExtHello(payload []byte) (ExtHello, error) {
 // ExtInfo answers an ExtHello.
 //
 //	| version 1 | nonce 8 | relay id 8 | cookie 24 | session id 4 | address 16 | port 2 | flags 1 |
+//	| TLS port 2 | TLS pin 32 |
 type ExtInfo struct {
 	Nonce   uint64
 	RelayID RelayID
@@ -99,11 +103,19 @@ type ExtInfo struct {
 	Observed netip.AddrPort
 	// PrivateTwin is as in ExtJoinReply.
 	PrivateTwin bool
+	// TLSPort is where the relay takes WebSockets, or 0.
+	TLSPort uint16
+	// TLSPin is the SHA-256 pin of its certificate, or zeros if a CA vouches for it.
+	TLSPin [sha256.Size]byte
 }
 
 // Encode returns the datagram.
-func (i ExtInfo) Encode() []byte {
-	w := newExtWriter(TypeExtInfo)
+func (i ExtInfo) Encode() []byte { return i.EncodeIn(nil) }
+
+// EncodeIn is Encode in buf's memory, if that is large enough.
+func (i ExtInfo) EncodeIn(buf []byte) []byte {
+	w := writerIn(buf, TypeExtInfo)
+	w.u8(ExtVersion)
 	w.u64(i.Nonce)
 	w.bytes(i.RelayID[:])
 	w.bytes(i.Cookie[:])
@@ -112,6 +124,8 @@ func (i ExtInfo) Encode() []byte {
 	w.bytes(addr[:])
 	w.u16(i.Observed.Port())
 	w.flag(i.PrivateTwin, flagPrivateTwin)
+	w.u16(i.TLSPort)
+	w.bytes(i.TLSPin[:])
 	return w.finish()
 }
 
@@ -124,124 +138,6 @@ func DecodeExtInfo(payload []byte) (ExtInfo, error) {
 	}
 	i.Observed = netip.AddrPortFrom(netip.AddrFrom16([16]byte(r.take(16))).Unmap(), r.u16())
 	i.PrivateTwin = r.u8()&flagPrivateTwin != 0
+	i.TLSPort, i.TLSPin = r.u16(), [sha256.Size]byte(r.take(sha256.Size))
 	return i, r.err
-}
-
-// RoomTag is the public key that a private room is known by, beside its code.
-// An open room's is zero.
-type RoomTag [ed25519.PublicKeySize]byte
-
-const flagMayCreate = 1
-
-// ExtJoin joins a room, or resumes the membership that its key holds. The room's
-// key signs what precedes its signature, and so does the member's.
-//
-//	| version 1 | nonce 8 | cookie 24 | key 32 | former session id 4 | Join 31 | flags 1 | tag 32 |
-//	| room's signature 64, or zeros | member's signature 64 |
-type ExtJoin struct {
-	Nonce  uint64
-	Cookie Cookie
-	// Key and Tag are filled in by decoding; Encode derives them.
-	Key MemberKey
-	Tag RoomTag
-	// FormerID asks a restarted relay for the same session id. 0 asks for none.
-	FormerID uint32
-	Join     Join
-	// MayCreate asks for a private room even if others have its code.
-	MayCreate bool
-}
-
-// Encode returns the signed datagram. roomKey is nil for an open room.
-func (j ExtJoin) Encode(key, roomKey ed25519.PrivateKey) []byte {
-	w := newExtWriter(TypeExtJoin)
-	w.u64(j.Nonce)
-	w.bytes(j.Cookie[:])
-	w.bytes(key[ed25519.SeedSize:])
-	w.u32(j.FormerID)
-	j.Join.write(w)
-	w.flag(j.MayCreate, flagMayCreate)
-	if roomKey == nil {
-		w.zeros(len(RoomTag{}) + ed25519.SignatureSize)
-	} else {
-		w.bytes(roomKey[ed25519.SeedSize:])
-		w.bytes(ed25519.Sign(roomKey, signed(w.b[HeaderSize:])))
-	}
-	w.bytes(ed25519.Sign(key, signed(w.b[HeaderSize:])))
-	return w.finish()
-}
-
-func signed(fields []byte) []byte { return append([]byte(joinContext), fields...) }
-
-// DecodeExtJoin decodes an ExtJoin without checking its signatures, so that a
-// relay can check the cookie, which is cheap, before it calls Verify.
-func DecodeExtJoin(payload []byte) (ExtJoin, error) {
-	r := newExtReader(payload)
-	j := ExtJoin{
-		Nonce: r.u64(), Cookie: Cookie(r.take(len(Cookie{}))), Key: MemberKey(r.take(len(MemberKey{}))),
-		FormerID: r.u32(), Join: readJoin(&r), MayCreate: r.u8()&flagMayCreate != 0, Tag: RoomTag(r.take(len(RoomTag{}))),
-	}
-	r.take(2 * ed25519.SignatureSize)
-	return j, r.err
-}
-
-// Verify reports whether the signatures that end the payload, which j was
-// decoded from, are good.
-func (j ExtJoin) Verify(payload []byte) bool {
-	endsSigned := func(b, key []byte) bool {
-		end := len(b) - ed25519.SignatureSize
-		return ed25519.Verify(key, signed(b[:end]), b[end:])
-	}
-	return endsSigned(payload, j.Key[:]) && (j.Tag == RoomTag{} || endsSigned(payload[:len(payload)-ed25519.SignatureSize], j.Tag[:]))
-}
-
-// Verdict is a relay's answer to an ExtJoin.
-type Verdict uint8
-
-// The verdicts. A client treats one that it does not know as a refusal without a reason.
-const (
-	Accepted Verdict = iota
-	RefusedVersion
-	RefusedRoomFull
-	RefusedAddressTaken
-	RefusedBadRoom
-	RefusedRelayFull
-	RefusedStaleCookie
-	RefusedWrongSecret
-)
-
-// ExtJoinReply answers an ExtJoin.
-//
-//	| version 1 | nonce 8 | verdict 1 | protocol version 1 | session id 4 | room 1+8 | flags 1 |
-type ExtJoinReply struct {
-	Nonce     uint64
-	Verdict   Verdict
-	Version   uint8
-	SessionID uint32
-	Room      string
-	// PrivateTwin says that another room, a private one, has the same code.
-	PrivateTwin bool
-}
-
-const flagPrivateTwin = 1
-
-// Encode returns the datagram.
-func (a ExtJoinReply) Encode() []byte {
-	w := newExtWriter(TypeExtJoinReply)
-	w.u64(a.Nonce)
-	w.u8(uint8(a.Verdict))
-	w.u8(a.Version)
-	w.u32(a.SessionID)
-	w.text(a.Room, MaxRoomLength)
-	w.flag(a.PrivateTwin, flagPrivateTwin)
-	return w.finish()
-}
-
-// DecodeExtJoinReply decodes an ExtJoinReply.
-func DecodeExtJoinReply(payload []byte) (ExtJoinReply, error) {
-	r := newExtReader(payload)
-	a := ExtJoinReply{
-		Nonce: r.u64(), Verdict: Verdict(r.u8()), Version: r.u8(), SessionID: r.u32(), Room: r.text(MaxRoomLength),
-		PrivateTwin: r.u8()&flagPrivateTwin != 0,
-	}
-	return a, r.err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"net/netip"
+	"slices"
 )
 
 // Reasons that a datagram cannot be decoded.
@@ -77,12 +78,23 @@ type writer struct {
 
 func newWriter(t Type) *writer { return &writer{b: make([]byte, HeaderSize, 128), t: t} }
 
+func writerIn(buf []byte, t Type) writer {
+	w := writer{b: buf[:0], t: t}
+	w.zeros(HeaderSize)
+	return w
+}
+
 func (w *writer) u8(v uint8)     { w.b = append(w.b, v) }
 func (w *writer) u16(v uint16)   { w.b = le.AppendUint16(w.b, v) }
 func (w *writer) u32(v uint32)   { w.b = le.AppendUint32(w.b, v) }
 func (w *writer) u64(v uint64)   { w.b = le.AppendUint64(w.b, v) }
 func (w *writer) bytes(b []byte) { w.b = append(w.b, b...) }
-func (w *writer) zeros(n int)    { w.b = append(w.b, make([]byte, max(n, 0))...) }
+
+func (w *writer) zeros(n int) {
+	start := len(w.b)
+	w.b = slices.Grow(w.b, max(n, 0))[:start+max(n, 0)]
+	clear(w.b[start:])
+}
 
 func (w *writer) flag(set bool, bit uint8) {
 	if !set {

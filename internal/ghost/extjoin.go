@@ -1,0 +1,145 @@
+package ghost
+
+import "crypto/ed25519"
+
+// RoomTag is the public key that a private room is known by, beside its code.
+// An open room's is zero.
+type RoomTag [ed25519.PublicKeySize]byte
+
+const flagMayCreate = 1
+
+// ExtJoin joins a room, or resumes the membership that its key holds. The room's
+// key signs what precedes its signature, and so does the member's.
+//
+//	| version 1 | nonce 8 | cookie 24 | key 32 | former session id 4 | Join 31 | flags 1 | tag 32 |
+//	| token proof 16, or zeros | room's signature 64, or zeros | member's signature 64 |
+type ExtJoin struct {
+	Nonce  uint64
+	Cookie Cookie
+	// Key and Tag are filled in by decoding; Encode derives them.
+	Key MemberKey
+	Tag RoomTag
+	// FormerID asks a restarted relay for the same session id. 0 asks for none.
+	FormerID uint32
+	Join     Join
+	// MayCreate asks for a private room even if others have its code.
+	MayCreate bool
+	// Token is the relay's access token, if any. Encode sends only a proof of
+	// it, which decoding puts in Proof.
+	Token string
+	Proof TokenProof
+}
+
+// Encode returns the signed datagram. roomKey is nil for an open room.
+func (j ExtJoin) Encode(key, roomKey ed25519.PrivateKey) []byte {
+	w := newExtWriter(TypeExtJoin)
+	w.u64(j.Nonce)
+	w.bytes(j.Cookie[:])
+	w.bytes(key[ed25519.SeedSize:])
+	w.u32(j.FormerID)
+	j.Join.write(w)
+	w.flag(j.MayCreate, flagMayCreate)
+	proof := ProveToken(j.Token, j.Cookie, MemberKey(key[ed25519.SeedSize:]))
+	if roomKey == nil {
+		w.zeros(len(RoomTag{}))
+		w.bytes(proof[:])
+		w.zeros(ed25519.SignatureSize)
+	} else {
+		w.bytes(roomKey[ed25519.SeedSize:])
+		w.bytes(proof[:])
+		w.sign(joinContext, roomKey)
+	}
+	w.sign(joinContext, key)
+	return w.finish()
+}
+
+// sign adds a signature of the payload so far.
+func (w *writer) sign(context string, key ed25519.PrivateKey) {
+	w.bytes(ed25519.Sign(key, append([]byte(context), w.b[HeaderSize:]...)))
+}
+
+func endsSigned(context string, payload, key []byte) bool {
+	end := len(payload) - ed25519.SignatureSize
+	return ed25519.Verify(key, append([]byte(context), payload[:end]...), payload[end:])
+}
+
+// DecodeExtJoin decodes an ExtJoin without checking its signatures, so that a
+// relay can check the cookie, which is cheap, before it calls Verify.
+func DecodeExtJoin(payload []byte) (ExtJoin, error) {
+	r := newExtReader(payload)
+	j := ExtJoin{
+		Nonce: r.u64(), Cookie: Cookie(r.take(len(Cookie{}))), Key: MemberKey(r.take(len(MemberKey{}))),
+		FormerID: r.u32(), Join: readJoin(&r), MayCreate: r.u8()&flagMayCreate != 0, Tag: RoomTag(r.take(len(RoomTag{}))),
+		Proof: TokenProof(r.take(len(TokenProof{}))),
+	}
+	r.take(2 * ed25519.SignatureSize)
+	return j, r.err
+}
+
+// Verify reports whether the signatures that end the payload, which j was
+// decoded from, are good.
+func (j ExtJoin) Verify(payload []byte) bool {
+	return endsSigned(joinContext, payload, j.Key[:]) &&
+		(j.Tag == RoomTag{} || endsSigned(joinContext, payload[:len(payload)-ed25519.SignatureSize], j.Tag[:]))
+}
+
+// Verdict is a relay's answer to an ExtJoin.
+type Verdict uint8
+
+// The verdicts. A client treats one that it does not know as a refusal without a reason.
+const (
+	Accepted Verdict = iota
+	RefusedVersion
+	RefusedRoomFull
+	RefusedAddressTaken
+	RefusedBadRoom
+	RefusedRelayFull
+	RefusedStaleCookie
+	RefusedWrongSecret
+	RefusedTokenNeeded
+	RefusedWrongToken
+	RefusedBanned
+	RefusedTooManyFromAddress
+	RefusedTooManyRooms
+)
+
+// ExtJoinReply answers an ExtJoin, or refuses an ExtList.
+//
+//	| version 1 | nonce 8 | verdict 1 | protocol version 1 | session id 4 | room 1+8 | flags 1 |
+type ExtJoinReply struct {
+	Nonce     uint64
+	Verdict   Verdict
+	Version   uint8
+	SessionID uint32
+	Room      string
+	// PrivateTwin says that another room, a private one, has the same code.
+	PrivateTwin bool
+}
+
+const flagPrivateTwin = 1
+
+// Encode returns the datagram.
+func (a ExtJoinReply) Encode() []byte { return a.EncodeIn(nil) }
+
+// EncodeIn is Encode in buf's memory, if that is large enough.
+func (a ExtJoinReply) EncodeIn(buf []byte) []byte {
+	w := writerIn(buf, TypeExtJoinReply)
+	w.u8(ExtVersion)
+	w.u64(a.Nonce)
+	w.u8(uint8(a.Verdict))
+	w.u8(a.Version)
+	w.u32(a.SessionID)
+	w.text(a.Room, MaxRoomLength)
+	w.flag(a.PrivateTwin, flagPrivateTwin)
+	return w.finish()
+}
+
+// DecodeExtJoinReply decodes an ExtJoinReply.
+func DecodeExtJoinReply(payload []byte) (ExtJoinReply, error) {
+	r := newExtReader(payload)
+	a := ExtJoinReply{
+		Nonce: r.u64(), Verdict: Verdict(r.u8()), Version: r.u8(), SessionID: r.u32(), Room: r.text(MaxRoomLength),
+		PrivateTwin: r.u8()&flagPrivateTwin != 0,
+	}
+	return a, r.err
+}
