@@ -8,6 +8,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	_ "github.com/ghostlan/ghostlan/test/seeded"
+
 	"github.com/ghostlan/ghostlan/internal/members"
 )
 

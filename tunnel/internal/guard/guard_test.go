@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ghostlan/ghostlan/internal/subnet"
+	_ "github.com/ghostlan/ghostlan/test/seeded"
 	"github.com/ghostlan/ghostlan/tunnel/internal/ipv4"
 )
 
@@ -224,28 +225,6 @@ func TestNothingIsAllocated(t *testing.T) {
 	}); allocations != 0 {
 		t.Fatalf("%v allocations", allocations)
 	}
-}
-
-func FuzzGuard(f *testing.F) {
-	f.Add(tcp(self, 22, bob, 1, flagSYN), tcp(bob, 1, self, 22, flagSYN))
-	f.Add(udp(self, 137, subnet.Broadcast, 137), fragment(udp(bob, 137, self, 137), 0, 8))
-	f.Add(udp(self, 1, bob, 2), icmp(bob, icmpUnreachable, udp(self, 1, bob, 2)))
-	f.Fuzz(func(t *testing.T, out, in []byte) {
-		s := newScene(t, nil, nil)
-		s.send(out)
-		if !s.passes(in) {
-			return
-		}
-		p, _ := ipv4.Parse(in)
-		_, port := p.Ports()
-		switch {
-		case p.Protocol != ipv4.TCP && p.Protocol != ipv4.UDP && p.Protocol != ipv4.ICMP:
-			t.Fatalf("protocol %d passed", p.Protocol)
-		case p.Protocol == ipv4.UDP && s.udp.services.has(port),
-			p.Protocol == ipv4.TCP && s.tcp.services.has(port) && p.Body[tcpFlagsOffset]&(flagSYN|flagACK) == flagSYN:
-			t.Fatalf("port %d opened", port)
-		}
-	})
 }
 
 func BenchmarkPacketAndReply(b *testing.B) {

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ghostlan/ghostlan/internal/subnet"
+	_ "github.com/ghostlan/ghostlan/test/seeded"
 )
 
 const (

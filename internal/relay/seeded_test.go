@@ -1,0 +1,3 @@
+package relay
+
+import _ "github.com/ghostlan/ghostlan/test/seeded"
