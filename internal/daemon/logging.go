@@ -23,7 +23,7 @@ var (
 // addresses, and any of them, even a relay's, may be a friend's home. So each
 // public one becomes a label that stays the same until the daemon stops.
 func NewLog(out io.Writer, level slog.Leveler) *slog.Logger {
-	return slog.New(slog.NewTextHandler(redactor{out: out, seed: maphash.MakeSeed()}, &slog.HandlerOptions{Level: level}))
+	return slog.New(throttle(slog.NewTextHandler(redactor{out: out, seed: maphash.MakeSeed()}, &slog.HandlerOptions{Level: level})))
 }
 
 // redactor relies on slog writing whole lines.

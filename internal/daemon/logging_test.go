@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 )
 
 func TestTheLogHidesPublicAddressesAndInvites(t *testing.T) {
@@ -30,4 +32,23 @@ func TestTheLogHidesPublicAddressesAndInvites(t *testing.T) {
 	if labels := label.FindAllString(log.String(), -1); len(labels) != 2 || labels[0] != labels[1] {
 		t.Errorf("one address has the labels %q", labels)
 	}
+}
+
+func TestARepeatedMessageIsThrottledAndHidesNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		log := NewLog(&out, slog.LevelDebug)
+		for range 1000 {
+			log.With("room", "SK8").Info("again")
+			log.Debug("detail")
+		}
+		log.Warn("rare")
+		time.Sleep(logInterval)
+		log.Info("again")
+		for text, want := range map[string]int{"msg=again": logBurst + 1, "msg=detail": 1000, "msg=rare": 1, "like_this_skipped=960": 1} {
+			if got := strings.Count(out.String(), text); got != want {
+				t.Errorf("%s came %d times; want %d", text, got, want)
+			}
+		}
+	})
 }

@@ -11,6 +11,9 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/fault"
@@ -27,6 +30,11 @@ const (
 	storeVersion  = 1
 	maxVisits     = 64
 	staticKeySize = 32
+
+	// A relay can hand out a new session id or address as often as it likes, and
+	// must not wear out the disk with it.
+	visitWriteBurst    = 20
+	visitWriteInterval = 10 * time.Second
 )
 
 // place names a room. Two private rooms may share a code.
@@ -62,15 +70,20 @@ type store struct {
 	dir       statedir.Dir
 	transient bool
 	log       *slog.Logger
+	writes    *rate.Limiter
 
 	mu       sync.Mutex
 	visits   []visit // the latest first
+	unsaved  bool    // visits differs from the file
 	restored *control.ConnectRequest
 	problems map[string]error // by file
 }
 
 func openStore(dir statedir.Dir, transient bool, log *slog.Logger) (*store, error) {
-	s := &store{dir: dir, transient: transient, log: log, problems: map[string]error{}}
+	s := &store{
+		dir: dir, transient: transient, log: log, problems: map[string]error{},
+		writes: rate.NewLimiter(rate.Every(visitWriteInterval), visitWriteBurst),
+	}
 	var err error
 	if s.visits, err = statedir.Load[[]visit](dir, visitsFile, storeVersion); s.isFatal(visitsFile, err) {
 		return nil, err
@@ -175,20 +188,33 @@ func (s *store) visit(to place) visit {
 	return found
 }
 
-// remember is called by one goroutine at a time.
+// remember writes a new room at once. Too frequent changes to one room wait for
+// a later call, or for flush. One goroutine at a time may call either.
 func (s *store) remember(latest visit) {
 	s.mu.Lock()
-	if len(s.visits) > 0 && reflect.DeepEqual(s.visits[0], latest) && s.problems[visitsFile] == nil {
-		s.mu.Unlock()
+	newRoom := len(s.visits) == 0 || s.visits[0].place != latest.place
+	if newRoom || !reflect.DeepEqual(s.visits[0], latest) {
+		others := slices.DeleteFunc(slices.Clone(s.visits), func(v visit) bool { return v.place == latest.place })
+		s.visits, s.unsaved = append([]visit{latest}, others[:min(len(others), maxVisits-1)]...), true
+	}
+	due := s.unsaved && (newRoom || s.writes.Allow())
+	s.mu.Unlock()
+	if due {
+		s.flush()
+	}
+}
+
+func (s *store) flush() {
+	s.mu.Lock()
+	visits, unsaved := s.visits, s.unsaved
+	s.mu.Unlock()
+	if !unsaved {
 		return
 	}
-	others := slices.DeleteFunc(slices.Clone(s.visits), func(v visit) bool { return v.place == latest.place })
-	visits := append([]visit{latest}, others[:min(len(others), maxVisits-1)]...)
-	s.visits = visits
-	s.mu.Unlock()
 	// Status must not wait for the disk.
 	err := statedir.Save(s.dir, visitsFile, storeVersion, visits)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.unsaved = err != nil
 	s.note(visitsFile, err)
 }

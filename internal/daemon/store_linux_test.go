@@ -5,9 +5,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/fault"
+	"github.com/ghostlan/ghostlan/internal/statedir"
 )
 
 func stateWith(t *testing.T, files map[string]string) string {
@@ -97,4 +100,40 @@ func TestUnwritableStateOnlyWarns(t *testing.T) {
 	if len(got.Warnings) == 0 || !strings.Contains(got.Warnings[0].Message, "will not come back after a restart") {
 		t.Errorf("warnings: %v", got.Warnings)
 	}
+}
+
+func TestEndlessChangesToOneRoomSpareTheDisk(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := statedir.Dir(t.TempDir())
+		open := func() *store {
+			s, err := openStore(dir, false, quiet)
+			if err != nil {
+				t.Fatal(err)
+			}
+			return s
+		}
+		s, latest := open(), visit{place: place{Room: "SK8"}}
+		expectStored := func(id uint32) {
+			t.Helper()
+			if got := open().visit(latest.place).SessionID; got != id {
+				t.Errorf("the file has session %d; want %d", got, id)
+			}
+		}
+		for range 1000 {
+			latest.SessionID++
+			s.remember(latest)
+		}
+		expectStored(1 + visitWriteBurst)
+		time.Sleep(visitWriteInterval)
+		s.remember(latest)
+		expectStored(1000)
+
+		latest.SessionID++
+		s.remember(latest)
+		s.flush()
+		expectStored(1001)
+		latest.Room = "OTHER"
+		s.remember(latest)
+		expectStored(1001)
+	})
 }
