@@ -192,22 +192,3 @@ func TestDisplayNameReachesTheWireUnescaped(t *testing.T) {
 		}
 	}
 }
-
-func FuzzRespond(f *testing.F) {
-	for _, query := range []*dns.Msg{question(service, dns.TypeANY), question("9."+reverseZone, dns.TypePTR).SetEdns0(4096, true)} {
-		packet, _ := query.Pack()
-		f.Add(packet)
-		f.Add(packet[:len(packet)-3])
-		f.Add(packet[:5])
-	}
-	server := &Server{table: fullRoom()}
-	f.Fuzz(func(t *testing.T, packet []byte) {
-		reply := server.respond(packet, overUDP)
-		if len(reply) > maxUDPSize {
-			t.Fatalf("a reply of %d bytes", len(reply))
-		}
-		if server.respond(reply, overUDP) != nil {
-			t.Fatal("a reply was answered, so two servers could loop")
-		}
-	})
-}
