@@ -18,7 +18,9 @@ var layers = [][]string{
 	{"test", "installers/linux/manuals", "installers/windows"},
 	{"cmd"},
 	{"internal/cli"},
+	{"internal/ui"},
 	{"internal/daemon", "internal/doctor", "internal/service"},
+	{"internal/entry"},
 	{"config", "relayclient", "tunnel", "vnet"},
 }
 

@@ -37,6 +37,8 @@ type Relay struct {
 	TLSPort uint16
 	// TLSPin, if set, is the SHA-256 hash that its certificate must have: 64 hex digits.
 	TLSPin string
+	// NoTLS turns the fallback off.
+	NoTLS bool
 }
 
 // Config says which room to join, and as whom.

@@ -198,8 +198,13 @@ func (m *machine) stop(failure error) {
 
 // leave sends Leave twice, since nothing acknowledges it.
 func (m *machine) leave() {
-	m.relay.send(ghost.Empty(ghost.TypeLeave))
-	m.relay.send(ghost.Empty(ghost.TypeLeave))
+	leave := ghost.Empty(ghost.TypeLeave)
+	if m.relay.extended {
+		m.relay.send(leave)
+		leave = ghost.ExtLeave{Cookie: m.relay.cookie}.Encode(m.key)
+	}
+	m.relay.send(leave)
+	m.relay.send(leave)
 }
 
 func (m *machine) deadline() time.Time {

@@ -1,18 +1,16 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"net/netip"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ghostlan/ghostlan/config"
 	"github.com/ghostlan/ghostlan/internal/control"
+	"github.com/ghostlan/ghostlan/internal/entry"
 	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/relay"
-	"github.com/ghostlan/ghostlan/internal/roomkey"
 )
 
 func newConnectCommand() *cobra.Command {
@@ -29,14 +27,15 @@ With - as the argument, the invite is read from standard input.`,
   sudo ghostlan connect --foreground doom`,
 		ValidArgsFunction: completeProfiles,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			settings, request, err := loadRequest(cmd, args)
+			settings, err := loadSettings(cmd, args)
 			if err != nil {
 				return err
 			}
-			if settings.Password != "" && settings.Room == "" {
-				return fault.New(fault.BadUsage, "a password needs the room's code: add --room, or make a room with `ghostlan host`")
+			request, err := entry.Join(settings)
+			if err != nil {
+				return err
 			}
-			return enterRoom(cmd, request, settings.Password, func(_ context.Context, status control.Status) error {
+			return enterRoom(cmd, settings, request, func(_ context.Context, status control.Status) error {
 				if wantsJSON(cmd) {
 					return printJSON(cmd, status)
 				}
@@ -50,8 +49,7 @@ With - as the argument, the invite is read from standard input.`,
 }
 
 func newHostCommand() *cobra.Command {
-	var open bool
-	var listen, advertise string
+	var hosting entry.Hosting
 	cmd := &cobra.Command{
 		Use:   "host [PROFILE]",
 		Short: "Make a room and print its invite",
@@ -67,44 +65,25 @@ does, the daemon runs a relay itself, which your friends must be able to reach.`
   ghostlan host --open --game-port 2342`,
 		ValidArgsFunction: completeProfiles,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			settings, request, err := loadRequest(cmd, args)
-			switch {
-			case err != nil:
+			settings, err := loadSettings(cmd, args)
+			if err != nil {
 				return err
-			case open && settings.Password != "":
-				return fault.New(fault.BadUsage, "an open room has no password: drop --open, or the password")
-			case settings.Invite != "":
-				return fault.New(fault.BadUsage, "an invite is for a room that exists: join it with `ghostlan connect`, or host with a profile that has none")
-			case settings.RelayNamed && cmd.Flags().Changed("listen"):
-				return fault.New(fault.BadUsage, fmt.Sprintf(
-					"--listen is for a relay inside the daemon, but the settings name relay %s: drop one of the two", settings.Relay))
-			case !settings.RelayNamed:
-				request.Relay, request.Fallback, request.Resolvers = "", nil, nil
-				request.TLSPort, request.TLSPin, request.Token = 0, "", "" // they describe some other relay
-				request.Listen = cmp.Or(listen, relay.DefaultListen)
 			}
-			request.Host, request.Private, request.Advertise = true, !open, advertise
-			if settings.Password != "" && request.Room == "" {
-				request.Room = codeToHost(cmd.Context())
+			if !cmd.Flags().Changed("listen") {
+				hosting.Listen = ""
 			}
-			return enterRoom(cmd, request, settings.Password, func(ctx context.Context, status control.Status) error { return printHosted(ctx, cmd, status) })
+			request, err := entry.Host(cmd.Context(), daemonClient(), settings, hosting)
+			if err != nil {
+				return err
+			}
+			return enterRoom(cmd, settings, request, func(ctx context.Context, status control.Status) error { return printHosted(ctx, cmd, status) })
 		},
 	}
-	cmd.Flags().BoolVar(&open, "open", false, "make an open room: no secret, no encryption, one UDP port")
-	cmd.Flags().StringVar(&listen, "listen", relay.DefaultListen, "UDP `ADDRESS` of the relay inside the daemon")
-	cmd.Flags().StringVar(&advertise, "advertise", "", "the `HOST[:PORT]` at which friends reach the relay")
+	cmd.Flags().BoolVar(&hosting.Open, "open", false, "make an open room: no secret, no encryption, one UDP port")
+	cmd.Flags().StringVar(&hosting.Listen, "listen", relay.DefaultListen, "UDP `ADDRESS` of the relay inside the daemon")
+	cmd.Flags().StringVar(&hosting.Advertise, "advertise", "", "the `HOST[:PORT]` at which friends reach the relay")
 	addRoomFlags(cmd)
 	return cmd
-}
-
-// codeToHost chooses the code that a password is salted with. It is the present
-// room's if there is one, so that the same command twice changes nothing.
-func codeToHost(ctx context.Context) string {
-	if status, err := daemonClient().Status(ctx); err == nil && status.Room != "" {
-		return status.Room
-	}
-	code, _ := roomkey.NewRoom()
-	return code
 }
 
 func addRoomFlags(cmd *cobra.Command) {
@@ -113,45 +92,8 @@ func addRoomFlags(cmd *cobra.Command) {
 	cmd.Flags().Bool("foreground", false, "run without the daemon, and stay in the room until Ctrl-C (needs root)")
 }
 
-func loadRequest(cmd *cobra.Command, args []string) (config.Settings, control.ConnectRequest, error) {
-	settings, err := loadSettings(cmd, args)
-	address, _ := netip.ParseAddr(settings.Address) // empty means automatic
-	request := control.ConnectRequest{
-		Relay: settings.Relay, RelayID: settings.RelayID, Fallback: endpoints(settings.Fallback), Resolvers: endpoints(settings.Resolvers),
-		Room: settings.Room, Name: settings.Name, Address: address, GamePort: settings.GamePort, Secret: settings.Secret,
-		Adapter: settings.Adapter, Allow: settings.Allow, Only: settings.Only, NoDiscovery: !settings.Discovery,
-		NoDirect: !settings.Direct, STUN: settings.STUN, NoPortMapping: !settings.PortMapping,
-		TLSPort: namedTLSPort(settings), TLSPin: settings.TLSPin, NoTLS: settings.TLSPort == 0, Token: settings.Token,
-	}
-	if settings.Redundancy != "auto" {
-		request.Redundancy = settings.Redundancy
-	}
-	return settings, request, err
-}
-
-// namedTLSPort is 0 for the default, which gives way to the port that the relay announces.
-func namedTLSPort(settings config.Settings) uint16 {
-	if !settings.TLSPortNamed {
-		return 0
-	}
-	return settings.TLSPort
-}
-
-// endpoints converts a list that config has checked.
-func endpoints(list []string) (addrs []netip.AddrPort) {
-	for _, text := range list {
-		if addr, err := netip.ParseAddrPort(text); err == nil {
-			addrs = append(addrs, addr)
-		}
-	}
-	return addrs
-}
-
 // enterRoom connects, through a daemon of its own with --foreground, and calls report.
-func enterRoom(cmd *cobra.Command, request control.ConnectRequest, password string, report func(context.Context, control.Status) error) error {
-	if password != "" {
-		request.Secret = roomkey.Stretch(password, request.Room) // the daemon never sees the password
-	}
+func enterRoom(cmd *cobra.Command, settings config.Settings, request control.ConnectRequest, report func(context.Context, control.Status) error) error {
 	ctx, stop := interruptible(cmd)
 	defer stop()
 	join := func(ctx context.Context) error {
@@ -163,10 +105,7 @@ func enterRoom(cmd *cobra.Command, request control.ConnectRequest, password stri
 		if err != nil {
 			return err
 		}
-		if password != "" && roomkey.IsWeak(password) {
-			status.Warnings = append(status.Warnings, fault.New(fault.WeakPassword,
-				"the password is weak, and anyone who reaches the room can guess at it offline: use four or more random words, or host without a password and share the invite"))
-		}
+		status.Warnings = append(status.Warnings, entry.Warnings(settings)...)
 		return report(ctx, status)
 	}
 	if foreground, _ := cmd.Flags().GetBool("foreground"); foreground {

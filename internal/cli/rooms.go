@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ghostlan/ghostlan/internal/entry"
 	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/ghost"
 	"github.com/ghostlan/ghostlan/relayclient"
@@ -64,9 +65,7 @@ func findRooms(ctx context.Context, cmd *cobra.Command, args []string, lan bool)
 	if err != nil {
 		return nil, err
 	}
-	return relayclient.ListRooms(ctx, relayclient.Relay{
-		Address: settings.Relay, ID: settings.RelayID, Fallback: endpoints(settings.Fallback), Resolvers: endpoints(settings.Resolvers),
-	})
+	return relayclient.ListRooms(ctx, entry.Relay(settings))
 }
 
 func printRooms(out io.Writer, rooms []listedRoom, lan bool) {
