@@ -1,0 +1,5 @@
+//go:build !linux && !windows
+
+package vnet
+
+func checkDriver(bool) error { return errUnsupported }

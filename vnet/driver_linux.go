@@ -1,0 +1,20 @@
+package vnet
+
+import "golang.org/x/sys/unix"
+
+// checkDriver is the same for a TAP, which comes from the same device.
+func checkDriver(bool) error {
+	fd, err := unix.Open(clonePath, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return openError(err)
+	}
+	defer unix.Close(fd)
+	if _, err := unix.IoctlGetUint32(fd, unix.TUNGETFEATURES); err != nil {
+		return openError(err)
+	}
+	var held [2]unix.CapUserData
+	if unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &held[0]) == nil && held[0].Effective&(1<<unix.CAP_NET_ADMIN) == 0 {
+		return openError(unix.EPERM)
+	}
+	return nil
+}
