@@ -1,0 +1,99 @@
+package control
+
+import (
+	"context"
+	"net/http"
+	"net/netip"
+
+	"github.com/ghostlan/ghostlan/internal/fault"
+)
+
+// Examiner is implemented by a Service that can tell the doctor what only it sees.
+type Examiner interface {
+	Examine(ctx context.Context, tap bool) (Examination, error)
+}
+
+// Examination is evidence, which the doctor judges. It holds no secret.
+type Examination struct {
+	Version string `json:"version"`
+	// AdapterError is set, in no room, if the daemon could not make an adapter.
+	AdapterError *fault.Error `json:"adapter_error"`
+	// Relay is null in no room.
+	Relay       *RelayWays `json:"relay"`
+	NoDiscovery bool       `json:"no_discovery"`
+	// Inbound and Outbound are the fate of a test datagram on the room's adapter.
+	Inbound  Passage `json:"inbound"`
+	Outbound Passage `json:"outbound"`
+	Flows    []Flow  `json:"flows"`
+}
+
+// RelayWays are the ways to find a relay.
+type RelayWays struct {
+	Address   string           `json:"address"`
+	ID        string           `json:"id"`
+	Fallback  []netip.AddrPort `json:"fallback"`
+	Resolvers []netip.AddrPort `json:"resolvers"`
+}
+
+// Passage says whether the system let packets through.
+type Passage string
+
+// The passages.
+const (
+	Untested Passage = "untested"
+	Passed   Passage = "passed"
+	Dropped  Passage = "dropped"
+)
+
+// Outcome is what the tunnel did with a flow's packets.
+type Outcome string
+
+// The outcomes. Accepted and Refused answer a flow in the other direction.
+const (
+	Carried       Outcome = "carried"
+	Accepted      Outcome = "accepted"
+	Refused       Outcome = "refused"
+	Blocked       Outcome = "blocked"
+	TooBig        Outcome = "too_big"
+	ForeignSource Outcome = "foreign_source"
+	NoSuchMember  Outcome = "no_such_member"
+)
+
+// Flow is the recent packets between two ports, in one direction, that had one
+// outcome. Of TCP it holds only the attempts to connect, and their answers.
+type Flow struct {
+	// Member is the other end, or 10.80.0.255 for what this PC sent to all.
+	Member  netip.Addr `json:"member"`
+	Inbound bool       `json:"inbound"`
+	// Protocol is "udp" or "tcp".
+	Protocol   string  `json:"protocol"`
+	Broadcast  bool    `json:"broadcast"`
+	LocalPort  uint16  `json:"local_port"`
+	RemotePort uint16  `json:"remote_port"`
+	Outcome    Outcome `json:"outcome"`
+	Count      uint64  `json:"count"`
+	// IdleMS is the time since the last packet.
+	IdleMS int64 `json:"idle_ms"`
+	// Firewall is the fate of the UDP that came during the examination.
+	Firewall Passage `json:"firewall"`
+}
+
+// routeDoctor is for the trusted only, since flows tell who plays what.
+func routeDoctor(mux *http.ServeMux, examiner Examiner) {
+	mux.HandleFunc("GET /v1/doctor", trustedOnly(answer(func(r *http.Request) (Examination, error) {
+		adapter := r.URL.Query().Get("adapter")
+		if adapter != "" && adapter != "tun" && adapter != "tap" {
+			return Examination{}, fault.New(fault.BadUsage, "the query is malformed: adapter is tun or tap")
+		}
+		return examiner.Examine(r.Context(), adapter == "tap")
+	})))
+}
+
+// Examine implements Examiner.
+func (c *Client) Examine(ctx context.Context, tap bool) (Examination, error) {
+	route := "/v1/doctor"
+	if tap {
+		route += "?adapter=tap"
+	}
+	return quickCall[Examination](ctx, c, http.MethodGet, route)
+}
