@@ -21,10 +21,15 @@ func SocketPath() string {
 // Listener is the control socket. Holding it makes a process the one daemon at its path.
 type Listener struct {
 	net.Listener
-	release func()
+	identify func(net.Conn) (caller, error)
+	release  func()
 
 	mu    sync.Mutex
 	conns map[string]int // by user
+}
+
+func newListener(inner net.Listener, identify func(net.Conn) (caller, error), release func()) *Listener {
+	return &Listener{Listener: inner, identify: identify, release: release, conns: map[string]int{}}
 }
 
 // Accept returns the next connection whose caller is known and within its bound.
@@ -34,7 +39,7 @@ func (l *Listener) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		if who, err := identify(conn); err == nil && l.count(who.user, 1) {
+		if who, err := l.identify(conn); err == nil && l.count(who.user, 1) {
 			return &callerConn{Conn: conn, caller: who, uncount: sync.OnceFunc(func() { l.count(who.user, -1) })}, nil
 		}
 		_ = conn.Close()

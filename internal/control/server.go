@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -27,6 +28,9 @@ const (
 	strangerQoSInterval = 5 * time.Second
 )
 
+var errTooLarge = fault.New(fault.BadUsage, fmt.Sprintf(
+	"the settings take more than %d KiB: shorten the lists of ports and addresses", maxRequestSize>>10))
+
 type callerKey struct{}
 
 type server struct {
@@ -34,8 +38,7 @@ type server struct {
 	strangers *rate.Limiter
 }
 
-// Serve answers on the listener until ctx ends, and then closes it.
-func Serve(ctx context.Context, listener *Listener, service Service) error {
+func newHandler(service Service) http.Handler {
 	s := server{service, rate.NewLimiter(rate.Every(strangerQoSInterval), 1)}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /v1/status", answer(func(r *http.Request) (Status, error) { return service.Status(r.Context()) }))
@@ -51,8 +54,15 @@ func Serve(ctx context.Context, listener *Listener, service Service) error {
 		writeJSON(w, http.StatusNotFound, Failure{fault.New(fault.Unsupported, fmt.Sprintf(
 			"daemon %s has no call %s %q: if Ghostlan was just upgraded, restart the daemon", version.String(), r.Method, r.URL.Path))})
 	})
+	return mux
+}
+
+// Serve answers on the listener until ctx ends, and then closes it.
+func Serve(ctx context.Context, listener *Listener, service Service) error {
 	web := &http.Server{
-		Handler: mux, ReadTimeout: stallTimeout, IdleTimeout: stallTimeout, MaxHeaderBytes: maxRequestSize,
+		Handler: newHandler(service), MaxHeaderBytes: maxRequestSize,
+		// WriteTimeout is for what net/http answers by itself: writeLine renews it.
+		ReadTimeout: stallTimeout, WriteTimeout: stallTimeout, IdleTimeout: stallTimeout,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			return context.WithValue(ctx, callerKey{}, conn)
@@ -113,6 +123,10 @@ func writeError(w http.ResponseWriter, err error) {
 
 func writeJSON[T any](w http.ResponseWriter, code int, value T) {
 	w.Header().Set("Content-Type", "application/json")
+	if code != http.StatusOK {
+		// Otherwise the refusal would wait for the rest of the request.
+		w.Header().Set("Connection", "close")
+	}
 	w.WriteHeader(code)
 	writeLine(w, value)
 }
@@ -136,7 +150,9 @@ func decodeConnect(body io.Reader) (ConnectRequest, error) {
 		// Only once the body is read does the server notice a caller hanging up.
 		_, err = io.Copy(io.Discard, body)
 	}
-	if err != nil {
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return request, errTooLarge
+	} else if err != nil {
 		return request, fault.New(fault.BadUsage, fmt.Sprintf(
 			"the daemon cannot read the request (%v): if Ghostlan was just upgraded, restart the daemon", err))
 	}
@@ -144,6 +160,10 @@ func decodeConnect(body io.Reader) (ConnectRequest, error) {
 }
 
 func (s server) connect(w http.ResponseWriter, r *http.Request) {
+	if r.ContentLength > maxRequestSize {
+		writeError(w, errTooLarge)
+		return
+	}
 	request, err := decodeConnect(http.MaxBytesReader(w, r.Body, maxRequestSize))
 	if err != nil {
 		writeError(w, err)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
 	"reflect"
 	"strconv"
@@ -122,25 +123,6 @@ func TestRequestsAndErrorsCrossUnchanged(t *testing.T) {
 	}
 }
 
-func TestStalledCallersAreBoundedAndDropped(t *testing.T) {
-	path, _ := serveStuck(t)
-	var stalled []net.Conn
-	for range maxConnsPerUser {
-		stalled = append(stalled, sendRaw(t, path, "GET /v1/sta"))
-	}
-	if _, err := NewClient(path).Status(t.Context()); err == nil {
-		t.Error("a call beyond the bound was served")
-	}
-	for _, conn := range stalled {
-		if _, err := io.ReadAll(conn); err != nil {
-			t.Fatalf("a stalled caller was not hung up on: %v", err)
-		}
-	}
-	if _, err := NewClient(path).Status(t.Context()); err != nil {
-		t.Errorf("the places were not freed: %v", err)
-	}
-}
-
 func TestOneDaemonHasTheSocket(t *testing.T) {
 	path, _ := serveStuck(t)
 	if _, err := Listen(path); !fault.Is(err, fault.DaemonRunning) {
@@ -148,5 +130,28 @@ func TestOneDaemonHasTheSocket(t *testing.T) {
 	}
 	if _, err := NewClient(path).Status(t.Context()); err != nil {
 		t.Errorf("the first daemon lost its socket: %v", err)
+	}
+}
+
+func TestALockThatWasUnlinkedIsNotTheLock(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "s")
+	stopping, err := Listen(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// One daemon has opened the lock, and pauses while one stops and another starts.
+	paused, err := os.Open(path + ".lock")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer paused.Close()
+	stopping.Release()
+	started, err := Listen(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer started.Release()
+	if takeLock(paused) == nil {
+		t.Error("two daemons hold the lock")
 	}
 }

@@ -50,7 +50,7 @@ func Listen(path string) (*Listener, error) {
 		release()
 		return nil, listenError(path, err)
 	}
-	return &Listener{Listener: listener, release: release, conns: map[string]int{}}, nil
+	return newListener(listener, identify, release), nil
 }
 
 func lockSocket(path string) (*os.File, error) {
@@ -65,15 +65,9 @@ func lockSocket(path string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+	if err := takeLock(lock); err != nil {
 		_ = lock.Close()
 		return nil, err
-	}
-	// A daemon that was just stopping may have unlinked the file that we locked.
-	locked, _ := lock.Stat()
-	if named, err := os.Lstat(lock.Name()); err != nil || !os.SameFile(locked, named) {
-		_ = lock.Close()
-		return nil, unix.EWOULDBLOCK
 	}
 	// If root's daemon is killed, the service must still be able to open the file.
 	var folder unix.Stat_t
@@ -81,6 +75,18 @@ func lockSocket(path string) (*os.File, error) {
 		_ = lock.Chown(int(folder.Uid), int(folder.Gid))
 	}
 	return lock, nil
+}
+
+func takeLock(lock *os.File) error {
+	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+		return err
+	}
+	// A daemon that was just stopping may have unlinked the file that we locked.
+	locked, _ := lock.Stat()
+	if named, err := os.Lstat(lock.Name()); err != nil || !os.SameFile(locked, named) {
+		return unix.EWOULDBLOCK
+	}
+	return nil
 }
 
 // answers tells a user who may not even open the lock that a daemon holds it.

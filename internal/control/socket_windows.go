@@ -83,7 +83,7 @@ func Listen(path string) (*Listener, error) {
 		return nil, listenError(path, err)
 	}
 	useUpPlaceholder(name)
-	return &Listener{Listener: listener, release: release, conns: map[string]int{}}, nil
+	return newListener(listener, identify, release), nil
 }
 
 // lockPipe keeps other daemons out, also between Close and Release, with a

@@ -1,0 +1,85 @@
+package control
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+)
+
+// recorder agrees to everything, and notes the calls that need trust.
+type recorder struct {
+	Service
+	privileged atomic.Bool
+	request    atomic.Pointer[ConnectRequest]
+}
+
+func (*recorder) Status(context.Context) (Status, error)               { return Status{}, nil }
+func (*recorder) QoS(context.Context, QoSRequest) ([]QoSResult, error) { return nil, nil }
+func (*recorder) Logging() Logging                                     { return Logging{} }
+func (r *recorder) SetLogging(Logging)                                 { r.privileged.Store(true) }
+
+func (r *recorder) Connect(ctx context.Context, request ConnectRequest, progress func(string)) (Status, error) {
+	r.request.Store(&request)
+	progress("looking")
+	return r.Disconnect(ctx)
+}
+
+func (r *recorder) Disconnect(context.Context) (Status, error) {
+	r.privileged.Store(true)
+	return Status{}, nil
+}
+
+func (r *recorder) Invite(context.Context) (Invite, error) {
+	r.privileged.Store(true)
+	return Invite{}, nil
+}
+
+// FuzzAPI makes any call with any body, as root and as a stranger.
+func FuzzAPI(f *testing.F) {
+	f.Add("POST /v1/connect", `{"relay":"a:1","fallback":["192.0.2.1:1"],"address":"10.80.0.2","secret":"AA==","allow":["1"],"game_port":1}`)
+	for _, call := range []string{
+		"GET /v1/status", "GET /v1/qos?member=a&probes=3&bandwidth=true", "POST /v1/disconnect", "GET /v1/invite",
+		"HEAD /v1/invite", "POST /v1/log?detailed=1", "GET /v1/log", "GET /v1/status/../%69nvite",
+	} {
+		f.Add(call, "")
+	}
+	f.Fuzz(func(t *testing.T, call, body string) {
+		for _, from := range []caller{root, stranger} {
+			request, err := http.ReadRequest(bufio.NewReader(strings.NewReader(requestOf(call, len(body), body))))
+			if err != nil {
+				return
+			}
+			service, answer := new(recorder), httptest.NewRecorder()
+			newHandler(service).ServeHTTP(answer, request.WithContext(context.WithValue(t.Context(), callerKey{}, &callerConn{caller: from})))
+			if service.privileged.Load() && (from != root || answer.Code != http.StatusOK) {
+				t.Fatalf("%q from %v was carried out, and got %d", call, from, answer.Code)
+			}
+			if asked := service.request.Load(); asked != nil {
+				checkCrossesAgain(t, *asked)
+			}
+			var failure Failure
+			isCoded := json.Unmarshal(answer.Body.Bytes(), &failure) == nil && failure.Error != nil && failure.Error.Code != ""
+			if answer.Code >= http.StatusBadRequest && request.RequestURI != "*" && !isCoded {
+				t.Fatalf("%q got %d with %q", call, answer.Code, answer.Body)
+			}
+		}
+	})
+}
+
+// checkCrossesAgain matters because a request is stored as JSON, to be restored.
+func checkCrossesAgain(t *testing.T, request ConnectRequest) {
+	once, err := json.Marshal(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	again, err := decodeConnect(bytes.NewReader(once))
+	if twice, _ := json.Marshal(again); err != nil || !bytes.Equal(once, twice) {
+		t.Fatalf("%s came back as %s, %v", once, twice, err)
+	}
+}
