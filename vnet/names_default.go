@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"syscall"
 )
 
 const (
@@ -17,6 +18,8 @@ func newSplitDNS(NameConfig) splitDNS { return noSplitDNS{} }
 
 // cleanUpSystem has nothing to do: all else goes with the adapter.
 func cleanUpSystem() error { return nil }
+
+func isDiskFull(err error) bool { return errors.Is(err, syscall.ENOSPC) }
 
 func isWriteProtected(err error) bool { return errors.Is(err, fs.ErrPermission) }
 

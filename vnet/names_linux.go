@@ -20,6 +20,8 @@ func newSplitDNS(config NameConfig) splitDNS {
 // cleanUpSystem has nothing to do: all else goes with the adapter.
 func cleanUpSystem() error { return nil }
 
+func isDiskFull(err error) bool { return errors.Is(err, syscall.ENOSPC) }
+
 func isWriteProtected(err error) bool {
 	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS)
 }

@@ -197,6 +197,8 @@ func (p *namePublisher) status() (method string, err error) {
 		fix = "wait, or close that program"
 	case errors.Is(p.hostsErr, fs.ErrNotExist):
 		fix = "create that file"
+	case isDiskFull(p.hostsErr):
+		fix = "free some space on that disk"
 	case isWriteProtected(p.hostsErr):
 		fix = hostsPermissionFix
 	}

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io/fs"
 
+	"golang.org/x/sys/windows"
+
 	"github.com/ghostlan/ghostlan/vnet/internal/firewall"
 	"github.com/ghostlan/ghostlan/vnet/internal/nrpt"
 )
@@ -14,6 +16,8 @@ const (
 )
 
 func newSplitDNS(config NameConfig) splitDNS { return nrpt.NewRule(config.Server) }
+
+func isDiskFull(err error) bool { return errors.Is(err, windows.ERROR_DISK_FULL) }
 
 func isWriteProtected(err error) bool { return errors.Is(err, fs.ErrPermission) }
 

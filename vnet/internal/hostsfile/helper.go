@@ -29,6 +29,7 @@ const (
 // causes are the errors that keep their identity across the socket.
 var causes = map[string]error{
 	"invalid": ErrInvalid, "busy": ErrBusy, "missing": fs.ErrNotExist, "forbidden": fs.ErrPermission, "read_only": syscall.EROFS,
+	"full": syscall.ENOSPC,
 }
 
 type reply struct {
