@@ -50,6 +50,9 @@ func newHandler(service Service) http.Handler {
 	if logs, ok := service.(LogSwitch); ok {
 		routeLogging(mux, logs)
 	}
+	if examiner, ok := service.(Examiner); ok {
+		routeDoctor(mux, examiner)
+	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, http.StatusNotFound, Failure{fault.New(fault.Unsupported, fmt.Sprintf(
 			"daemon %s has no call %s %q: if Ghostlan was just upgraded, restart the daemon", version.String(), r.Method, r.URL.Path))})
