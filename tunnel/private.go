@@ -10,6 +10,7 @@ import (
 	"github.com/ghostlan/ghostlan/tunnel/internal/discovery"
 	"github.com/ghostlan/ghostlan/tunnel/internal/ether"
 	"github.com/ghostlan/ghostlan/tunnel/internal/guard"
+	"github.com/ghostlan/ghostlan/tunnel/internal/paths"
 	"github.com/ghostlan/ghostlan/tunnel/internal/secure"
 )
 
@@ -22,6 +23,15 @@ type PrivateConfig struct {
 	Name      string
 	// Allow and Only are lists of PORT[-PORT][/tcp|/udp] that members may reach.
 	Allow, Only []string
+	// Paths is the socket of Config.Transport.
+	Paths PathTransport
+	// Direct allows paths that do not lead through the relay.
+	Direct bool
+	// Redundancy is "auto", "always" or "off". Empty means auto.
+	Redundancy string
+	// RelayQuiet is called, up to twenty times a second, while the relay may have
+	// lost track of this PC. It must not block or call back.
+	RelayQuiet func()
 	// Changed tells of a change in Presence. It must not block or call back.
 	Changed func()
 	// Probe gets what a member has passed to SendProbe.
@@ -70,7 +80,8 @@ type Private struct {
 	probeSender *secure.Sender
 
 	timerMu sync.Mutex
-	timer   *time.Timer // nil while there is nobody to keep time for
+	timer   *time.Timer
+	tickAt  time.Duration // 0 while the timer is not running
 	closed  bool
 }
 
@@ -80,14 +91,18 @@ func NewPrivate(config Config, private PrivateConfig) (*Private, error) {
 	p.carry = p.send
 	p.self.Store(new(netip.Addr))
 	p.bridge = p.attach(config, ether.Config{IsMember: func(addr netip.Addr) bool { return p.mesh.Reaches(addr) }, SendFrame: p.sendFrame})
-	var err error
+	redundancy, err := parseRedundancy(private.Redundancy)
+	if err != nil {
+		return nil, err
+	}
 	if p.guard, err = guard.New(private.Allow, private.Only); err != nil {
 		return nil, err
 	}
 	p.discovery = discovery.New(p.guard.Named)
 	p.mesh, err = secure.New(secure.Config{
 		Keys: roomkey.Derive(private.Secret, private.Room), StaticKey: private.StaticKey, Name: private.Name, Ethernet: p.bridge != nil,
-		Epoch: p.start, Transport: config.Transport, Wake: p.wake, Changed: private.Changed, Dropped: p.dropped,
+		Epoch: p.start, Transport: bothTransports{config.Transport, private.Paths}, Direct: private.Direct, Redundancy: redundancy,
+		Wake: func() { p.tickWithin(paths.BusyTick) }, RelayQuiet: private.RelayQuiet, Changed: private.Changed, Dropped: p.dropped,
 	})
 	if err != nil {
 		return nil, err
@@ -102,23 +117,26 @@ func (p *Private) SetRoster(roster Roster) {
 	p.mesh.SetRoster(p.now(), secure.Roster(roster))
 }
 
-// wake runs the mesh's timers for as long as it has peers.
-func (p *Private) wake() {
+func (p *Private) tickWithin(delay time.Duration) {
 	p.timerMu.Lock()
 	defer p.timerMu.Unlock()
-	if p.timer == nil && !p.closed {
-		p.timer = time.AfterFunc(secure.TickInterval, p.tick)
+	switch at := p.now() + delay; {
+	case p.closed || p.tickAt != 0 && p.tickAt <= at:
+	case p.timer == nil:
+		p.tickAt, p.timer = at, time.AfterFunc(delay, p.tick)
+	default:
+		p.tickAt = at
+		p.timer.Reset(delay)
 	}
 }
 
+// tick runs the mesh's timers, which stop when it has no peers.
 func (p *Private) tick() {
-	p.mesh.Tick(p.now())
 	p.timerMu.Lock()
-	defer p.timerMu.Unlock()
-	if p.mesh.HasPeers() && !p.closed {
-		p.timer.Reset(secure.TickInterval)
-	} else {
-		p.timer = nil
+	p.tickAt = 0
+	p.timerMu.Unlock()
+	if next := p.mesh.Tick(p.now()); next > 0 {
+		p.tickWithin(next)
 	}
 }
 
@@ -136,7 +154,7 @@ func (p *Private) Presence() (presence Presence) {
 func (p *Private) SendProbe(to netip.Addr, probe []byte) {
 	p.probeMu.Lock()
 	defer p.probeMu.Unlock()
-	p.probeSender.Queue(to, secure.KindProbe, probe)
+	p.probeSender.Queue(to, secure.KindProbe, paths.Measurement, probe)
 	p.probeSender.Flush()
 }
 

@@ -7,11 +7,9 @@ import (
 	"github.com/ghostlan/ghostlan/internal/ghost"
 	"github.com/ghostlan/ghostlan/internal/subnet"
 	"github.com/ghostlan/ghostlan/tunnel/internal/ipv4"
+	"github.com/ghostlan/ghostlan/tunnel/internal/paths"
 	"github.com/ghostlan/ghostlan/tunnel/internal/secure"
 )
-
-// maxSegment makes each TCP packet fit one frame.
-const maxSegment = secure.MaxWhole - ipv4.HeaderSize - ipv4.TCPHeaderSize
 
 func (p *Private) send(now time.Duration, packets [][]byte, captured bool) {
 	self := *p.self.Load()
@@ -43,13 +41,18 @@ func (p *Private) sendPacket(now time.Duration, raw []byte, packet *ipv4.Packet,
 			return dropReason(reason)
 		}
 		p.guard.Outbound(now, raw)
-		p.sender.QueueAll(secure.KindPacket, raw)
+		p.sender.QueueAll(secure.KindPacket, paths.Datagram, raw)
 	case packet.From != self:
 		return dropForeignSource
 	default:
 		p.guard.Outbound(now, raw)
-		packet.ClampMSS(maxSegment)
-		if !p.sender.Queue(packet.To, secure.KindPacket, raw) {
+		traffic := paths.Datagram
+		if packet.Protocol == ipv4.TCP {
+			// Each segment is to fit one frame. On a narrower path it later goes in halves.
+			traffic = paths.Stream
+			packet.ClampMSS(uint16(p.mesh.Whole(packet.To) - ipv4.HeaderSize - ipv4.TCPHeaderSize))
+		}
+		if !p.sender.Queue(packet.To, secure.KindPacket, traffic, raw) {
 			return dropNoSuchMember
 		}
 	}
@@ -61,8 +64,8 @@ func (p *Private) sendFrame(to netip.Addr, frame []byte) {
 	p.outMu.Lock()
 	defer p.outMu.Unlock()
 	if !to.IsValid() {
-		p.sender.QueueAll(secure.KindEthernet, frame)
-	} else if !p.sender.Queue(to, secure.KindEthernet, frame) {
+		p.sender.QueueAll(secure.KindEthernet, paths.Datagram, frame)
+	} else if !p.sender.Queue(to, secure.KindEthernet, paths.Datagram, frame) {
 		p.drops.add(dropNoSuchMember, 0, 1)
 	}
 	p.sender.Flush()
@@ -70,34 +73,50 @@ func (p *Private) sendFrame(to netip.Addr, frame []byte) {
 
 // Deliver opens Game datagrams from the relay and writes their packets to the
 // device. Each starts offset bytes into its buffer, which Deliver overwrites,
-// and which needs a capacity of 2 kB. One goroutine at a time may call it.
+// and which needs a capacity of 2 kB. One goroutine at a time may call it or DeliverDirect.
 func (p *Private) Deliver(buffers [][]byte, offset int) {
 	now, self := p.now(), *p.self.Load()
 	p.packets = p.packets[:0]
 	for _, buffer := range buffers {
-		game, ok := p.unwrap(buffer[offset:], self)
-		if !ok {
-			continue
-		}
-		frame := offset + ghost.GameHeaderSize
-		message, ok := p.mesh.Open(now, game.From, buffer[:frame+len(game.Data)], frame)
-		if !ok {
-			continue
-		}
-		switch body := message.Buffer[secure.Headroom:]; {
-		case message.Kind == secure.KindPacket:
-			if reason, port := p.admit(now, body, game.From, self); reason != "" {
-				p.drops.add(reason, port, 1)
-			} else {
-				p.packets = append(p.packets, message.Buffer)
-			}
-		case message.Kind == secure.KindProbe:
-			p.config.Probe(game.From, body)
-		case message.Kind == secure.KindEthernet && p.bridge != nil:
-			p.bridge.DeliverFrame(game.From, body)
+		if game, ok := p.unwrap(buffer[offset:], self); ok {
+			frame := offset + ghost.GameHeaderSize
+			p.open(now, self, game.From, netip.AddrPort{}, buffer[:frame+len(game.Data)], frame)
 		}
 	}
 	p.write(p.packets)
+}
+
+// DeliverDirect is Deliver for datagrams that came from the given addresses, and not from the relay.
+func (p *Private) DeliverDirect(buffers [][]byte, from []netip.AddrPort, offset int) {
+	now, self := p.now(), *p.self.Load()
+	p.packets = p.packets[:0]
+	for i, buffer := range buffers {
+		if frame := offset + secure.DirectHeaderSize; len(buffer) > frame && from[i].IsValid() {
+			p.open(now, self, subnet.Host(buffer[frame-1]), from[i], buffer, frame)
+		} else {
+			p.drops.add(dropMalformed, 0, 1)
+		}
+	}
+	p.write(p.packets)
+}
+
+func (p *Private) open(now time.Duration, self, from netip.Addr, via netip.AddrPort, buffer []byte, frame int) {
+	message, ok := p.mesh.Open(now, from, via, buffer, frame)
+	if !ok {
+		return
+	}
+	switch body := message.Buffer[secure.Headroom:]; {
+	case message.Kind == secure.KindPacket:
+		if reason, port := p.admit(now, body, from, self); reason != "" {
+			p.drops.add(reason, port, 1)
+		} else {
+			p.packets = append(p.packets, message.Buffer)
+		}
+	case message.Kind == secure.KindProbe:
+		p.config.Probe(from, body)
+	case message.Kind == secure.KindEthernet && p.bridge != nil:
+		p.bridge.DeliverFrame(from, body)
+	}
 }
 
 // admit keeps a member to its own address, and to this PC.

@@ -13,6 +13,7 @@ import (
 	"github.com/ghostlan/ghostlan/internal/ghost"
 	"github.com/ghostlan/ghostlan/internal/subnet"
 	"github.com/ghostlan/ghostlan/tunnel/internal/ipv4"
+	"github.com/ghostlan/ghostlan/tunnel/internal/paths"
 	"github.com/ghostlan/ghostlan/tunnel/internal/secure"
 )
 
@@ -42,6 +43,9 @@ func (e *end) Send(datagrams [][]byte) int {
 	return len(datagrams)
 }
 
+func (*end) SendTo([][]byte, []netip.AddrPort) int { return 0 }
+func (*end) SendWhole([]byte, netip.AddrPort)      {}
+
 // flush delivers the outbox, and reports whether it held anything.
 func (e *end) flush() bool {
 	e.mu.Lock()
@@ -61,7 +65,7 @@ func privatePair(t testing.TB) (a, b *end) {
 	for address, e := range map[netip.Addr]*end{self: a, bob: b} {
 		var err error
 		e.Private, err = NewPrivate(Config{Device: &e.rig, Transport: e}, PrivateConfig{
-			Room: "SK8", Secret: make([]byte, 16), StaticKey: bytes.Repeat(address.AsSlice(), 8), Changed: func() {},
+			Room: "SK8", Secret: make([]byte, 16), StaticKey: bytes.Repeat(address.AsSlice(), 8), Paths: e, RelayQuiet: func() {}, Changed: func() {},
 		})
 		if err != nil {
 			t.Fatal(err)
@@ -86,7 +90,7 @@ func (e *end) fromGame(packet []byte) {
 
 // asInsider sends what an altered Ghostlan could.
 func (e *end) asInsider(packet []byte) {
-	e.sender.Queue(bob, secure.KindPacket, packet)
+	e.sender.Queue(bob, secure.KindPacket, paths.Datagram, packet)
 	e.sender.Flush()
 	e.flush()
 }
@@ -181,8 +185,8 @@ func TestTheTimerRekeysAndStopsWithTheLastPeer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a, b := privatePair(t)
 		run := func(d time.Duration) {
-			for range d / secure.TickInterval {
-				time.Sleep(secure.TickInterval)
+			for range d / paths.BusyTick {
+				time.Sleep(paths.BusyTick)
 				synctest.Wait()
 				a.flush()
 				b.flush()
@@ -194,7 +198,7 @@ func TestTheTimerRekeysAndStopsWithTheLastPeer(t *testing.T) {
 		}
 		b.Close()
 		a.SetRoster(Roster{Self: self, Online: true})
-		if run(time.Second); a.timer != nil {
+		if run(2 * time.Second); a.tickAt != 0 {
 			t.Error("the timer still runs")
 		}
 	})

@@ -1,5 +1,5 @@
 // Package secure is a private room's end-to-end layer: who is present, a Noise
-// session with each of them, and the frames that cross the relay. It reads no
+// session with each of them, and the frames that cross their paths. It reads no
 // clock and never blocks. docs/private-rooms.md is the specification.
 package secure
 
@@ -36,14 +36,13 @@ const (
 	responseSize     = 10 + keySize + profileSize + tagSize + macSize
 	dataHeaderSize   = 10
 	dataOverhead     = dataHeaderSize + 1 + tagSize
-
-	// With IPv6, UDP and Game headers this makes 1280 bytes, which any path carries whole.
-	maxTrimmedFrame = 1280 - 40 - 8 - ghost.GameHeaderSize
 )
 
 const (
-	// MaxWhole is the largest body that is never split.
-	MaxWhole = maxTrimmedFrame - dataOverhead
+	// DirectHeaderSize is how many bytes precede a frame on a direct path.
+	//
+	//	| transport.DirectMarker | last byte of the sender's room address |
+	DirectHeaderSize = 2
 	// MaxBody is the largest body: an Ethernet frame. It takes two frames at most.
 	MaxBody = 1514
 	// Headroom is how many bytes precede the body in every Message.
@@ -58,6 +57,9 @@ const (
 	KindPacket Kind = iota + 1
 	KindEthernet
 	KindProbe
+
+	// flagTwice is added to those kinds in a frame that is sent twice.
+	flagTwice Kind = 0x40
 )
 
 // The kinds that it keeps to itself. Others are ignored, which leaves room for more.
@@ -71,12 +73,15 @@ const (
 	// A trim test is sent trimmed. Its answer shows that the relay forwards such datagrams.
 	kindTrimTest
 	kindTrimWorks
+	// These hold a message of package paths. A size probe is meant to get lost, so it is not counted.
+	kindPath
+	kindSizeProbe
 )
 
 // Timers and limits. Those that WireGuard has too carry its names.
 const (
-	// TickInterval is how often Tick must be called while there are peers.
-	TickInterval = 250 * time.Millisecond
+	// handshakeTick is how often the timers run while a peer is being met.
+	handshakeTick = 250 * time.Millisecond
 
 	rekeyAfterTime      = 120 * time.Second
 	rejectAfterTime     = 180 * time.Second
@@ -94,8 +99,6 @@ const (
 	// After this time, which outlasts a pin on our address, it is announced to
 	// only once in each strangerAfter.
 	slowAnnounceAfter = unpinAfter + time.Second
-	// A peer that has been silent this long is pinged. Live ping usually gets there first.
-	keepaliveAfter = 1500 * time.Millisecond
 	// A member has gone when it has been silent, and off the relay's roster, for these times.
 	goneAfterSilent   = 3 * time.Second
 	goneAfterUnlisted = 2 * time.Second
@@ -115,6 +118,7 @@ const (
 	dropReplayed     = "replayed"
 	dropKeyPinned    = "key_pinned"
 	dropNoSession    = "no_session"
+	dropUnknownPath  = "unknown_path"
 	dropSendFailed   = "send_failed"
 	dropHalfLost     = "half_lost"
 )

@@ -1,9 +1,11 @@
 package secure
 
+import "github.com/ghostlan/ghostlan/tunnel/internal/paths"
+
 // The two halves leave back to back, so this many can wait only after loss.
 const waitingHalves = 16
 
-// halves is one peer's reassembly table: 20 kB, and never more.
+// halves is one peer's reassembly table: 13 kB, and never more.
 type halves struct {
 	waiting [waitingHalves]waitingHalf
 	stored  uint64
@@ -15,7 +17,7 @@ type waitingHalf struct {
 	kind        Kind   // kindHead or kindTail
 	age         uint64 // the order of arrival, or 0 for a free place
 	size        int
-	data        [MaxWhole]byte
+	data        [paths.MinWhole]byte
 }
 
 // find returns the other half of a body if it is there, and else the place to
@@ -41,7 +43,7 @@ func (h *halves) join(s *session, counter uint32, which Kind, half []byte) (kind
 	if which == kindTail {
 		head--
 	}
-	if len(half) == 0 || len(half) > MaxWhole {
+	if len(half) == 0 || len(half) > paths.MinWhole {
 		return 0, 0, dropMalformed
 	}
 	other, found := h.find(s.localIndex, head, which)

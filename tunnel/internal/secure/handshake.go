@@ -154,6 +154,7 @@ func (m *Mesh) initiate(now time.Duration, p *peer, to offer) {
 	frame = append(frame, m.mac(frame, m.roster.Self, p.address)...)
 	p.initiator = initiatorState{offer: to, served: p.initiator.served, started: now, retryAt: now + retryInterval, noise: state, frame: frame}
 	m.control.frame(p, frame)
+	m.config.Wake()
 }
 
 func (m *Mesh) handleInitiation(now time.Duration, from netip.Addr, frame []byte) (drop string) {
@@ -243,7 +244,8 @@ func (m *Mesh) confirm(now time.Duration, p *peer, s *session) bool {
 		i.served = offer{key: s.key} // an older handshake got there first
 	}
 	p.pruneSessions(now)
-	if changed {
+	if m.config.Wake(); changed {
+		p.paths.Reoffer(now)
 		m.config.Changed()
 	}
 	return true

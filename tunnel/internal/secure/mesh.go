@@ -1,10 +1,12 @@
 package secure
 
 import (
+	"cmp"
 	"crypto/cipher"
 	"crypto/ecdh"
 	"crypto/rand"
 	"fmt"
+	mathrand "math/rand/v2"
 	"net/netip"
 	"slices"
 	"sync"
@@ -17,12 +19,15 @@ import (
 	"github.com/ghostlan/ghostlan/internal/ghost"
 	"github.com/ghostlan/ghostlan/internal/roomkey"
 	"github.com/ghostlan/ghostlan/internal/subnet"
+	"github.com/ghostlan/ghostlan/tunnel/internal/paths"
 )
 
-// Transport reaches the relay, from any goroutine.
+// Transport reaches the relay and the members, from any goroutine.
 type Transport interface {
 	Send(datagrams [][]byte) int
 	TakesTrimmed() bool
+	SendTo(datagrams [][]byte, to []netip.AddrPort) int
+	SendWhole(datagram []byte, to netip.AddrPort)
 }
 
 // Config is a member's place in a private room.
@@ -36,11 +41,14 @@ type Config struct {
 	// Epoch is the wall-clock time at which every now is zero.
 	Epoch     time.Time
 	Transport Transport
-	// Wake tells of a new peer, for which Tick is needed; Changed of a change in
-	// Members; and Dropped of a lost frame. None may call back.
-	Wake    func()
-	Changed func()
-	Dropped func(reason string)
+	// Direct, Redundancy, Wake and RelayQuiet are as in paths.Config. Changed tells of
+	// a change in Members, and Dropped of a lost frame. No function may call back.
+	Direct     bool
+	Redundancy paths.Redundancy
+	Wake       func()
+	RelayQuiet func()
+	Changed    func()
+	Dropped    func(reason string)
 }
 
 // Roster is the relay's word on the room. It finds members, but proves nothing.
@@ -75,6 +83,7 @@ type Mesh struct {
 	onlineAt  time.Duration
 	lastStamp uint64
 	control   *Sender
+	local     *paths.Local
 }
 
 // New returns a Mesh that does nothing until SetRoster.
@@ -89,6 +98,11 @@ func New(config Config) (*Mesh, error) {
 	}
 	m.self.Store(new(netip.Addr))
 	m.control = m.NewSender()
+	var seed [32]byte
+	rand.Read(seed[:])
+	m.local = paths.NewLocal(paths.Config{
+		Direct: config.Direct, Redundancy: config.Redundancy, Random: mathrand.New(mathrand.NewChaCha8(seed)), Wake: config.Wake, RelayQuiet: config.RelayQuiet,
+	})
 	return m, nil
 }
 
@@ -121,6 +135,7 @@ func (m *Mesh) meet(now time.Duration, address netip.Addr) *peer {
 	p := m.peer(address)
 	if p == nil {
 		p = &peer{address: address, since: now, unlistedAt: now, instance: random64(), listed: slices.Contains(m.roster.Marked, address)}
+		p.paths = m.local.NewSet(pathWire{mesh: m, peer: p})
 		p.sessions.Store(new([]*session))
 		p.muted.Store(slices.Contains(m.roster.Strangers, address))
 		m.peers[subnet.Number(address)].Store(p)
@@ -157,6 +172,7 @@ func (m *Mesh) SetRoster(now time.Duration, roster Roster) {
 		if p.listed && !listed {
 			p.unlistedAt = now
 		}
+		back := listed && !p.listed
 		p.listed = listed
 		p.muted.Store(slices.Contains(roster.Strangers, p.address))
 		if returned {
@@ -164,28 +180,24 @@ func (m *Mesh) SetRoster(now time.Duration, roster Roster) {
 		}
 		if moved { // every session is bound to both addresses
 			m.forget(p)
+		} else if (returned || back) && p.sendable() != nil {
+			p.paths.Recheck(now)
 		}
 	}
-	m.tick(now)
-}
-
-// HasPeers reports whether Tick has anything to do. It takes no lock.
-func (m *Mesh) HasPeers() bool {
-	for range m.allPeers {
-		return true
+	if m.tick(now) > 0 {
+		m.config.Wake()
 	}
-	return false
 }
 
-// Tick runs the timers.
-func (m *Mesh) Tick(now time.Duration) {
+// Tick runs the timers. It returns how soon they are due again, or 0 if not until Wake.
+func (m *Mesh) Tick(now time.Duration) (next time.Duration) {
 	defer m.lock()()
-	m.tick(now)
+	return m.tick(now)
 }
 
-func (m *Mesh) tick(now time.Duration) {
+func (m *Mesh) tick(now time.Duration) (next time.Duration) {
 	if !m.roster.Self.IsValid() {
-		return
+		return 0
 	}
 	for p := range m.allPeers {
 		if m.hasGone(now, p) {
@@ -195,15 +207,28 @@ func (m *Mesh) tick(now time.Duration) {
 	for _, address := range m.roster.Marked {
 		m.meet(now, address)
 	}
+	m.local.RelayPads = m.form() == ghost.Full
+	m.local.Tick(now)
 	for p := range m.allPeers {
-		p.pruneSessions(now)
-		m.driveHandshake(now, p)
-		if s := p.sendable(); s != nil {
-			if p.silence(now) >= keepaliveAfter && due(&p.pingAt, now, 2*retryInterval) {
-				m.control.signal(p, s, kindPing)
-			}
-			m.testTrimming(p, s)
-		}
+		next = min(cmp.Or(next, paths.IdleTick), m.tickPeer(now, p))
+	}
+	return next
+}
+
+func (m *Mesh) tickPeer(now time.Duration, p *peer) (next time.Duration) {
+	p.pruneSessions(now)
+	m.driveHandshake(now, p)
+	s := p.sendable()
+	if s == nil {
+		return handshakeTick
+	}
+	switch testing := m.testTrimming(now, p, s); {
+	case p.paths.Tick(now):
+		return paths.BusyTick
+	case testing || p.initiator.running():
+		return handshakeTick
+	default:
+		return paths.IdleTick
 	}
 }
 
@@ -211,7 +236,7 @@ func (m *Mesh) tick(now time.Duration) {
 func (m *Mesh) hasGone(now time.Duration, p *peer) bool {
 	silence, online := p.silence(now), now-m.onlineAt
 	switch {
-	case !m.roster.Online:
+	case !m.roster.Online, p.sendable() != nil && p.paths.IsDirect():
 		return false
 	case p.listed:
 		return p.present && min(silence, online) >= forgetAfter
@@ -238,11 +263,13 @@ func (m *Mesh) forms(p *peer) []ghost.Form {
 	return []ghost.Form{ghost.Trimmed, ghost.Full}
 }
 
-func (m *Mesh) testTrimming(p *peer, s *session) {
-	if m.form() == ghost.Full && m.roster.Online && p.trimTests < maxTrimTests {
-		m.control.signal(p, s, kindTrimTest)
+func (m *Mesh) testTrimming(now time.Duration, p *peer, s *session) (testing bool) {
+	testing = m.form() == ghost.Full && m.roster.Online && p.trimTests < maxTrimTests
+	if testing && due(&p.trimTestAt, now, retryInterval) {
+		m.control.push(p, p.paths.Relay(), m.control.seal(s, s.next(1), []byte{byte(kindTrimTest)}, nil), ghost.Trimmed)
 		p.trimTests++
 	}
+	return testing
 }
 
 // Members returns those present, in the relay's order. unproven counts the

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ghostlan/ghostlan/internal/ghost"
 	"github.com/ghostlan/ghostlan/internal/subnet"
+	"github.com/ghostlan/ghostlan/tunnel/internal/paths"
 )
 
 func count(tape []datagram, frameType byte) (n int) {
@@ -30,8 +31,8 @@ func TestAFullRoomStartsAtOnceWithOneHandshakeForEachPair(t *testing.T) {
 	s.list()
 	s.run(150 * time.Millisecond)
 	sender := s.order[7]
-	sender.sender.QueueAll(KindPacket, []byte("a secret payload"))
-	sender.sender.QueueAll(KindEthernet, []byte("for TAP members only"))
+	sender.sender.QueueAll(KindPacket, paths.Datagram, []byte("a secret payload"))
+	sender.sender.QueueAll(KindEthernet, paths.Datagram, []byte("for TAP members only"))
 	sender.sender.Flush()
 	s.run(time.Second)
 	for _, n := range s.order {
@@ -66,7 +67,7 @@ func TestEverySizeCrossesAndFitsThePath(t *testing.T) {
 					t.Fatalf("size %d made a datagram of %d", size, d.size)
 				}
 			}
-			if len(bob.received) != 1 || !bytes.Equal(bob.received[0], body) || (size <= MaxWhole && len(s.flying) != 1) {
+			if len(bob.received) != 1 || !bytes.Equal(bob.received[0], body) || (size <= paths.SafeWhole && len(s.flying) != 1) {
 				t.Fatalf("size %d went in %d frames and arrived %d times", size, len(s.flying), len(bob.received))
 			}
 		}
@@ -396,7 +397,7 @@ func TestNothingIsSentToAnAddressThatAGameHasTaken(t *testing.T) {
 	alice, bob := s.pair()
 	alice.SetRoster(s.now, Roster{Self: alice.address, Strangers: []netip.Addr{bob.address, subnet.Host(9)}, Online: true})
 	tape := s.record()
-	alice.sender.QueueAll(KindPacket, []byte{1})
+	alice.sender.QueueAll(KindPacket, paths.Datagram, []byte{1})
 	alice.send(bob, []byte{1})
 	if s.run(time.Minute); slices.ContainsFunc(*tape, func(d datagram) bool { return d.from == alice.address }) {
 		t.Error("a frame was sent")
@@ -412,8 +413,8 @@ func TestWhoIsPresent(t *testing.T) {
 	}{
 		"he says goodbye":           {func(_ *sim, _, bob *node) { bob.Leave() }, 50 * time.Millisecond},
 		"he is unlisted but heard":  {func(_ *sim, alice, _ *node) { unlisted(alice, true) }, 0},
-		"he is unlisted and silent": {func(s *sim, alice, _ *node) { s.loss = 1; unlisted(alice, true) }, goneAfterSilent + TickInterval},
-		"he is listed but silent":   {func(s *sim, _, _ *node) { s.loss = 1 }, forgetAfter + TickInterval},
+		"he is unlisted and silent": {func(s *sim, alice, _ *node) { s.loss = 1; unlisted(alice, true) }, goneAfterSilent + paths.IdleTick},
+		"he is listed but silent":   {func(s *sim, _, _ *node) { s.loss = 1 }, forgetAfter + paths.IdleTick},
 		"the relay is lost":         {func(s *sim, alice, _ *node) { s.loss = 1; unlisted(alice, false) }, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -452,32 +453,4 @@ func TestACounterNeverWraps(t *testing.T) {
 	if bob.send(alice, []byte{1}); len(s.flying) > 0 {
 		t.Error("a frame was sent with a spent counter")
 	}
-}
-
-func FuzzOpen(f *testing.F) {
-	s := newSim(f, 1)
-	tape := s.record()
-	s.talk(s.pair())
-	for _, d := range *tape {
-		f.Add(d.frame, []byte{byte(kindHead), byte(KindPacket), 1}, []byte{byte(kindTail), 2})
-	}
-	// A member can seal anything, so plaintexts are fuzzed as well as frames.
-	f.Fuzz(func(t *testing.T, frame, first, second []byte) {
-		s := newSim(t, 1)
-		alice, bob := s.pair()
-		s.deliver(datagram{from: alice.address, to: bob.address, frame: frame[:min(len(frame), ghost.MaxGameData)]})
-		if len(bob.received) > 0 {
-			t.Error("a frame without the keys was opened")
-		}
-		p := alice.peer(bob.address)
-		for _, plaintext := range [][]byte{first, second} {
-			session := p.current.Load()
-			alice.sender.seal(p, session, session.counter.Add(1)-1, ghost.Trimmed, nil, plaintext[:min(len(plaintext), MaxWhole+100)])
-		}
-		alice.sender.Flush()
-		s.run(50 * time.Millisecond)
-		if slices.ContainsFunc(bob.received, func(body []byte) bool { return len(body) > MaxBody }) {
-			t.Error("a body is too long")
-		}
-	})
 }

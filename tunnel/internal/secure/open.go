@@ -3,6 +3,8 @@ package secure
 import (
 	"net/netip"
 	"time"
+
+	"github.com/ghostlan/ghostlan/tunnel/internal/paths"
 )
 
 // Message is what an authenticated member sent.
@@ -16,9 +18,10 @@ type Message struct {
 // FrameOffset is the least offset that Open takes.
 const FrameOffset = Headroom - dataHeaderSize - 1
 
-// Open takes the frame at buffer[offset:], which the relay says is from another
-// room address. It decrypts in place, and reports whether a Message came of it.
-func (m *Mesh) Open(now time.Duration, from netip.Addr, buffer []byte, offset int) (Message, bool) {
+// Open takes the frame at buffer[offset:], whose header says that it is from
+// another room address. via is where it came from, or the zero AddrPort for the
+// relay. Open decrypts in place, and reports whether a Message came of it.
+func (m *Mesh) Open(now time.Duration, from netip.Addr, via netip.AddrPort, buffer []byte, offset int) (Message, bool) {
 	var message Message
 	var drop string
 	switch frame := buffer[offset:]; {
@@ -26,8 +29,12 @@ func (m *Mesh) Open(now time.Duration, from netip.Addr, buffer []byte, offset in
 		drop = dropMalformed
 	case frame[0] != version:
 		drop = dropVersion
+	case via.IsValid() && !paths.Usable(via):
+		drop = dropUnknownPath
 	case frame[1] == typeData:
-		message, drop = m.openData(now, m.peer(from), buffer, offset)
+		message, drop = m.openData(now, m.peer(from), via, buffer, offset)
+	case via.IsValid() && (m.peer(from) == nil || m.peer(from).paths.Find(via) == nil):
+		drop = dropUnknownPath // members meet on the relay, so no stranger gets as far as the lock
 	default:
 		drop = m.openHandshake(now, from, frame)
 	}
@@ -53,7 +60,7 @@ func (m *Mesh) openHandshake(now time.Duration, from netip.Addr, frame []byte) (
 	}
 }
 
-func (m *Mesh) openData(now time.Duration, p *peer, buffer []byte, offset int) (message Message, drop string) {
+func (m *Mesh) openData(now time.Duration, p *peer, via netip.AddrPort, buffer []byte, offset int) (message Message, drop string) {
 	header, sealed := buffer[offset:offset+dataHeaderSize], buffer[offset+dataHeaderSize:]
 	var s *session
 	if p != nil {
@@ -64,16 +71,26 @@ func (m *Mesh) openData(now time.Duration, p *peer, buffer []byte, offset int) (
 	}
 	counter := le.Uint32(header[6:])
 	plaintext, err := s.open.Open(sealed[:0], m.openNonce.of(counter), sealed, header)
-	switch {
-	case err != nil:
+	if err != nil {
 		return message, dropNotAuthentic
-	case !s.window.ValidateCounter(uint64(counter), rejectAfterMessages):
+	}
+	kind, start, size := Kind(plaintext[0]), offset+dataHeaderSize+1, len(plaintext)-1
+	twice := kind < kindHead && kind&flagTwice != 0
+	switch fresh := s.window.ValidateCounter(uint64(counter), rejectAfterMessages); {
+	case !fresh && twice:
+		p.paths.Arrived(via, false)
+		return message, ""
+	case !fresh:
 		return message, dropReplayed
 	case !s.confirmed.Load() && !m.confirm(now, p, s):
 		return message, dropKeyPinned
+	case twice:
+		kind &^= flagTwice
 	}
 	p.heard.Store(int64(now))
-	kind, start, size := Kind(plaintext[0]), offset+dataHeaderSize+1, len(plaintext)-1
+	if kind <= kindTail || kind == kindPath {
+		p.paths.Arrived(via, kind != kindPath)
+	}
 	if kind == kindHead || kind == kindTail {
 		if p.halves == nil {
 			p.halves = new(halves)
@@ -83,6 +100,8 @@ func (m *Mesh) openData(now time.Duration, p *peer, buffer []byte, offset int) (
 		}
 	}
 	switch {
+	case kind == kindPath || kind == kindSizeProbe:
+		drop = m.handlePathMessage(now, p, via, buffer[start:start+size])
 	case kind >= kindHead:
 		m.handleSignal(p, s, kind)
 	case size > MaxBody:

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/ghostlan/ghostlan/tunnel/internal/paths"
 )
 
 // Confirmed sessions stay for frames still on their way, and unconfirmed ones
@@ -17,6 +19,7 @@ const (
 // peer is a room address that is, or may become, a member.
 type peer struct {
 	address netip.Addr
+	paths   *paths.Set
 
 	// The packet path uses these without a lock.
 	current  atomic.Pointer[session]    // the one to send with, or nil
@@ -36,9 +39,9 @@ type peer struct {
 	unlistedAt time.Duration
 
 	// instance tells the peer when we have lost our sessions with it.
-	instance                           uint64
-	announceAt, answerAt, dhAt, pingAt time.Duration
-	trimTests                          int
+	instance                               uint64
+	announceAt, answerAt, dhAt, trimTestAt time.Duration
+	trimTests                              int
 
 	// The lower address initiates, so two handshakes never cross.
 	initiator initiatorState
@@ -50,7 +53,7 @@ func (p *peer) silence(now time.Duration) time.Duration {
 }
 
 func (p *peer) sendable() *session {
-	if p == nil || p.muted.Load() {
+	if p == nil || p.muted.Load() && p.paths.Primary().IsRelay() {
 		return nil
 	}
 	return p.current.Load()

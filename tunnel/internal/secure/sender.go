@@ -4,107 +4,152 @@ import (
 	"net/netip"
 
 	"github.com/ghostlan/ghostlan/internal/ghost"
+	"github.com/ghostlan/ghostlan/internal/subnet"
+	"github.com/ghostlan/ghostlan/internal/transport"
+	"github.com/ghostlan/ghostlan/tunnel/internal/paths"
 )
 
-// Enough for one broadcast to a full room.
-const senderBatch = ghost.MaxMembers
+const (
+	// Enough for one broadcast to a full room, with its copies.
+	senderBatch = 2 * ghost.MaxMembers
+	// A frame starts this far into its buffer, which leaves room for either header.
+	frameStart = ghost.GameHeaderSize
+)
 
 // Sender seals frames into buffers of its own, without allocating. One
 // goroutine at a time may use it.
 type Sender struct {
-	mesh      *Mesh
-	nonce     nonce
-	datagrams [][]byte
-	buffers   [senderBatch][ghost.FullGameSize]byte
+	mesh  *Mesh
+	nonce nonce
+	// Each of these datagrams is in a buffer of its own.
+	relayed, direct [][]byte
+	directTo        []netip.AddrPort
+	used            int
+	buffers         [senderBatch][frameStart + dataOverhead + paths.MaxWhole]byte
 }
 
 // NewSender returns a Sender.
 func (m *Mesh) NewSender() *Sender {
-	return &Sender{mesh: m, datagrams: make([][]byte, 0, senderBatch)}
+	return &Sender{
+		mesh: m, relayed: make([][]byte, 0, senderBatch), direct: make([][]byte, 0, senderBatch), directTo: make([]netip.AddrPort, 0, senderBatch),
+	}
 }
 
 // Queue seals a body for one member. It reports false if there is no such
 // member, or the body is over MaxBody.
-func (s *Sender) Queue(to netip.Addr, kind Kind, body []byte) bool {
+func (s *Sender) Queue(to netip.Addr, kind Kind, traffic paths.Traffic, body []byte) bool {
 	p := s.mesh.peer(to)
 	session := p.sendable()
 	if session == nil || len(body) > MaxBody || (kind == KindEthernet && !session.ethernet) {
 		return false
 	}
-	s.message(p, session, kind, body)
+	first, second := p.paths.Route(traffic, len(body))
+	switch form := s.mesh.form(); {
+	case second != nil:
+		// The same bytes go twice, so the replay window lets exactly one through.
+		buffer := s.seal(session, session.next(1), []byte{byte(kind | flagTwice)}, body)
+		s.pushCounted(p, first, buffer, form)
+		s.pushCounted(p, second, append(s.next()[:0], buffer...), form)
+	case len(body) <= s.mesh.whole(first):
+		s.pushCounted(p, first, s.seal(session, session.next(1), []byte{byte(kind)}, body), form)
+	default:
+		counter, half := session.next(2), len(body)/2
+		s.pushCounted(p, first, s.seal(session, counter, []byte{byte(kindHead), byte(kind)}, body[:half]), form)
+		s.pushCounted(p, first, s.seal(session, counter+1, []byte{byte(kindTail)}, body[half:]), form)
+	}
 	return true
 }
 
 // QueueAll seals a body for every member that takes its kind. Each gets a
 // unicast, so that no stranger in the room is sent anything.
-func (s *Sender) QueueAll(kind Kind, body []byte) {
+func (s *Sender) QueueAll(kind Kind, traffic paths.Traffic, body []byte) {
 	for p := range s.mesh.allPeers {
-		s.Queue(p.address, kind, body)
+		s.Queue(p.address, kind, traffic, body)
 	}
 }
 
 // Flush sends what has been queued.
 func (s *Sender) Flush() {
-	if len(s.datagrams) == 0 {
-		return
+	failed := 0
+	if len(s.direct) > 0 {
+		failed += len(s.direct) - s.mesh.config.Transport.SendTo(s.direct, s.directTo)
 	}
-	for range len(s.datagrams) - s.mesh.config.Transport.Send(s.datagrams) {
+	if len(s.relayed) > 0 {
+		failed += len(s.relayed) - s.mesh.config.Transport.Send(s.relayed)
+	}
+	for range failed {
 		s.mesh.config.Dropped(dropSendFailed)
 	}
-	s.datagrams = s.datagrams[:0]
-}
-
-func (s *Sender) message(p *peer, session *session, kind Kind, body []byte) {
-	form, whole := s.mesh.form(), MaxWhole
-	if form == ghost.Full { // the datagram is full size whatever it holds
-		whole = ghost.MaxGameData - dataOverhead
-	}
-	if len(body) <= whole {
-		s.seal(p, session, session.counter.Add(1)-1, form, []byte{byte(kind)}, body)
-		return
-	}
-	counter, half := session.counter.Add(2)-2, len(body)/2
-	s.seal(p, session, counter, form, []byte{byte(kindHead), byte(kind)}, body[:half])
-	s.seal(p, session, counter+1, form, []byte{byte(kindTail)}, body[half:])
+	s.relayed, s.direct, s.directTo, s.used = s.relayed[:0], s.direct[:0], s.directTo[:0], 0
 }
 
 // signal queues a data frame that has a kind and no body.
 func (s *Sender) signal(p *peer, session *session, kind Kind) {
-	for _, form := range s.mesh.forms(p) {
-		if kind != kindTrimTest || form == ghost.Trimmed {
-			s.seal(p, session, session.counter.Add(1)-1, form, []byte{byte(kind)}, nil)
-		}
-	}
-}
-
-func (s *Sender) seal(p *peer, session *session, counter uint64, form ghost.Form, prefix, body []byte) {
-	if counter >= rejectAfterMessages {
-		s.mesh.config.Dropped(dropNoSession)
-		return
-	}
-	buffer := s.next()
-	header := le.AppendUint32(le.AppendUint32(append(buffer[ghost.GameHeaderSize:ghost.GameHeaderSize], version, typeData), session.remoteIndex), uint32(counter))
-	plaintext := append(append(header[dataHeaderSize:], prefix...), body...)
-	sealed := session.seal.Seal(plaintext[:0], s.nonce.of(uint32(counter)), plaintext, header)
-	s.push(p, buffer[:ghost.GameHeaderSize+dataHeaderSize+len(sealed)], form)
+	s.everyWay(p, func() []byte { return s.seal(session, session.next(1), []byte{byte(kind)}, nil) })
 }
 
 // frame queues an announcement or a handshake frame.
 func (s *Sender) frame(p *peer, frame []byte) {
+	s.everyWay(p, func() []byte { return append(s.next()[:frameStart], frame...) })
+}
+
+// everyWay uses both the relay and the direct path, so that keys outlive either.
+func (s *Sender) everyWay(p *peer, build func() []byte) {
 	for _, form := range s.mesh.forms(p) {
-		s.push(p, append(s.next()[:ghost.GameHeaderSize], frame...), form)
+		s.push(p, p.paths.Relay(), build(), form)
 	}
+	if primary := p.paths.Primary(); !primary.IsRelay() {
+		s.push(p, primary, build(), ghost.Trimmed)
+	}
+}
+
+// seal returns the next buffer with a data frame at frameStart, or nil if the counter has run out.
+func (s *Sender) seal(session *session, counter uint64, prefix, body []byte) []byte {
+	if counter >= rejectAfterMessages {
+		s.mesh.config.Dropped(dropNoSession)
+		return nil
+	}
+	buffer := s.next()
+	header := le.AppendUint32(le.AppendUint32(append(buffer[frameStart:frameStart], version, typeData), session.remoteIndex), uint32(counter))
+	plaintext := append(append(header[dataHeaderSize:], prefix...), body...)
+	sealed := session.seal.Seal(plaintext[:0], s.nonce.of(uint32(counter)), plaintext, header)
+	return buffer[:frameStart+dataHeaderSize+len(sealed)]
 }
 
 func (s *Sender) next() []byte {
-	if len(s.datagrams) == senderBatch {
+	if s.used == senderBatch {
 		s.Flush()
 	}
-	return s.buffers[len(s.datagrams)][:]
+	s.used++
+	return s.buffers[s.used-1][:]
 }
 
-func (s *Sender) push(p *peer, datagram []byte, form ghost.Form) {
-	if !p.muted.Load() {
-		s.datagrams = append(s.datagrams, ghost.WrapGame(datagram, p.address, *s.mesh.self.Load(), form))
+func (s *Sender) pushCounted(p *peer, path *paths.Path, buffer []byte, form ghost.Form) {
+	path.CountSent()
+	s.push(p, path, buffer, form)
+}
+
+func (s *Sender) push(p *peer, path *paths.Path, buffer []byte, form ghost.Form) {
+	switch datagram := s.wrap(p, path, buffer, form); {
+	case datagram == nil:
+	case path.IsRelay():
+		s.relayed = append(s.relayed, datagram)
+	default:
+		s.direct, s.directTo = append(s.direct, datagram), append(s.directTo, path.Addr)
+	}
+}
+
+// wrap puts the path's header before a frame, or returns nil if it must not go.
+func (s *Sender) wrap(p *peer, path *paths.Path, buffer []byte, form ghost.Form) []byte {
+	self := *s.mesh.self.Load()
+	switch {
+	case len(buffer) == 0 || !self.IsValid() || path.IsRelay() && p.muted.Load():
+		return nil
+	case path.IsRelay():
+		return ghost.WrapGame(buffer, p.address, self, form)
+	default:
+		datagram := buffer[frameStart-DirectHeaderSize:]
+		datagram[0], datagram[1] = transport.DirectMarker, subnet.Number(self)
+		return datagram
 	}
 }

@@ -55,6 +55,9 @@ type session struct {
 	window    replay.Filter // owned by the goroutine that calls Open
 }
 
+// next takes n counters, and returns the first.
+func (s *session) next(n uint64) uint64 { return s.counter.Add(n) - n }
+
 // newAEAD takes the key out of Noise's state, which assumes ordered delivery.
 func newAEAD(state *noise.CipherState) cipher.AEAD {
 	key := state.UnsafeKey()

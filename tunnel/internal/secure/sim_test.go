@@ -11,6 +11,8 @@ import (
 	"github.com/ghostlan/ghostlan/internal/ghost"
 	"github.com/ghostlan/ghostlan/internal/roomkey"
 	"github.com/ghostlan/ghostlan/internal/subnet"
+	"github.com/ghostlan/ghostlan/internal/transport"
+	"github.com/ghostlan/ghostlan/tunnel/internal/paths"
 )
 
 const simStep = 10 * time.Millisecond
@@ -27,6 +29,9 @@ type sim struct {
 	loss          float64
 	// plain relays are not known to take trimmed datagrams, and strict ones drop them.
 	plain, strict bool
+	// direct lets members reach each other at node.endpoint, and relayDown only there.
+	direct, relayDown bool
+	redundancy        paths.Redundancy
 	// filter sees each datagram sent, and returns false to drop it.
 	filter func(d datagram) bool
 	flying []datagram
@@ -34,6 +39,7 @@ type sim struct {
 
 type datagram struct {
 	from, to netip.Addr
+	via      netip.AddrPort // where a direct one came from
 	frame    []byte
 	size     int
 	due      time.Duration
@@ -46,10 +52,15 @@ type node struct {
 	sender   *Sender
 	received [][]byte
 	drops    map[string]int
+	tickAt   time.Duration
+}
+
+func (n *node) endpoint() netip.AddrPort {
+	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{198, 51, 100, subnet.Number(n.address)}), 5000)
 }
 
 func newSim(t testing.TB, seed uint64) *sim {
-	return &sim{t: t, random: rand.New(rand.NewPCG(seed, 1)), nodes: map[netip.Addr]*node{}, delay: 2 * simStep}
+	return &sim{t: t, random: rand.New(rand.NewPCG(seed, 1)), nodes: map[netip.Addr]*node{}, delay: 2 * simStep, redundancy: paths.Off}
 }
 
 // start puts a member at 10.80.0.host, in place of any that was there.
@@ -58,11 +69,13 @@ func (s *sim) start(host, key, secret uint8, name string) *node {
 	var err error
 	n.Mesh, err = New(Config{
 		Keys: roomkey.Derive([]byte{secret}, "SK8"), StaticKey: bytes.Repeat([]byte{key}, keySize), Name: name, Epoch: time.Unix(1e9, 0),
-		Transport: n, Wake: func() {}, Changed: func() {}, Dropped: func(reason string) { n.drops[reason]++ },
+		Direct: s.direct, Redundancy: s.redundancy, Wake: func() { n.tickAt = min(n.tickAt, s.now+paths.BusyTick) }, RelayQuiet: func() {},
+		Transport: n, Changed: func() {}, Dropped: func(reason string) { n.drops[reason]++ },
 	})
 	if err != nil {
 		s.t.Fatal(err)
 	}
+	n.SetEndpoints(s.now, paths.Endpoints{Addresses: []netip.AddrPort{n.endpoint()}})
 	n.sender, s.nodes[n.address] = n.NewSender(), n
 	s.order = append(slices.DeleteFunc(s.order, func(old *node) bool { return old.address == n.address }), n)
 	return n
@@ -96,19 +109,46 @@ func (n *node) Send(datagrams [][]byte) int {
 		if err != nil || !game.To.IsValid() {
 			s.t.Fatalf("sent a broadcast or nonsense: %v", err)
 		}
-		d := datagram{from: n.address, to: game.To, frame: slices.Clone(game.Data), size: len(raw)}
-		d.due = s.now + s.delay + time.Duration(s.random.Float64()*float64(s.jitter))
-		if (s.filter == nil || s.filter(d)) && s.random.Float64() >= s.loss && (!s.strict || d.size == ghost.FullGameSize) {
-			s.flying = append(s.flying, d)
+		if !s.relayDown && (!s.strict || len(raw) == ghost.FullGameSize) {
+			s.launch(datagram{from: n.address, to: game.To, frame: slices.Clone(game.Data), size: len(raw)})
 		}
 	}
 	return len(datagrams)
 }
 
+func (n *node) SendTo(datagrams [][]byte, to []netip.AddrPort) int {
+	for i, raw := range datagrams {
+		if raw[0] != transport.DirectMarker || subnet.Prefix.Contains(to[i].Addr()) || to[i].Addr().IsLoopback() {
+			n.sim.t.Fatalf("sent %x to %v", raw, to[i])
+		}
+		for _, other := range n.sim.order {
+			if other.endpoint() == to[i] {
+				n.sim.launch(datagram{from: subnet.Host(raw[1]), to: other.address, via: n.endpoint(), frame: slices.Clone(raw[DirectHeaderSize:]), size: len(raw)})
+			}
+		}
+	}
+	return len(datagrams)
+}
+
+func (n *node) SendWhole(datagram []byte, to netip.AddrPort) {
+	if to.IsValid() {
+		n.SendTo([][]byte{datagram}, []netip.AddrPort{to})
+	} else {
+		n.Send([][]byte{datagram})
+	}
+}
+
+func (s *sim) launch(d datagram) {
+	d.due = s.now + s.delay + time.Duration(s.random.Float64()*float64(s.jitter))
+	if (s.filter == nil || s.filter(d)) && s.random.Float64() >= s.loss {
+		s.flying = append(s.flying, d)
+	}
+}
+
 func (s *sim) deliver(d datagram) {
 	if n := s.nodes[d.to]; n != nil {
 		buffer := append(make([]byte, FrameOffset, ghost.MaxDatagram), d.frame...)
-		if message, ok := n.Open(s.now, d.from, buffer, FrameOffset); ok {
+		if message, ok := n.Open(s.now, d.from, d.via, buffer, FrameOffset); ok {
 			n.received = append(n.received, message.Buffer[Headroom:])
 		}
 	}
@@ -126,8 +166,11 @@ func (s *sim) step() {
 		}
 	}
 	for _, n := range s.order {
-		if s.now%TickInterval == 0 {
-			n.Tick(s.now)
+		if s.now >= n.tickAt {
+			n.tickAt = s.now + time.Hour
+			if next := n.Tick(s.now); next > 0 {
+				n.tickAt = min(n.tickAt, s.now+next)
+			}
 		}
 	}
 }
@@ -148,7 +191,7 @@ func (s *sim) within(limit time.Duration, what string, done func() bool) {
 }
 
 func (n *node) send(to *node, body []byte) {
-	n.sender.Queue(to.address, KindPacket, body)
+	n.sender.Queue(to.address, KindPacket, paths.Datagram, body)
 	n.sender.Flush()
 }
 

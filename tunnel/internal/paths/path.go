@@ -1,0 +1,242 @@
+package paths
+
+import (
+	"net/netip"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// At one ping a tick, this covers maxPatience.
+	keptPings = 32
+	// A path's round trip is believed after this many answers.
+	provenAfter = 3
+)
+
+// Path is one way to a member.
+type Path struct {
+	// Addr is the member's, or the zero AddrPort for the relay.
+	Addr netip.AddrPort
+
+	sent, received atomic.Uint32 // frames, wrapping around
+	whole          atomic.Int32
+
+	pings    [keptPings]sentPing
+	nextPing int
+	pingedAt time.Duration
+	// answeredAt is when the newest answered ping left, and waitingSince when the
+	// first one after it did, if any has.
+	answeredAt, waitingSince time.Duration
+	// askedAt is when the member last pinged us on this path.
+	askedAt    time.Duration
+	punchUntil time.Duration
+
+	up bool
+	// changedAt is when up last changed, and answers counts those since.
+	changedAt time.Duration
+	answers   int
+	// failures counts the times that traffic had to flee it, the last at failedAt.
+	failures int
+	failedAt time.Duration
+
+	rtt    rttMeter
+	loss   lossMeter
+	sizing sizing
+}
+
+type sentPing struct {
+	token uint64 // 0 once answered
+	at    time.Duration
+	// sent is the path's count of frames, with this one.
+	sent uint32
+}
+
+func newPath(addr netip.AddrPort) *Path {
+	p := &Path{Addr: addr, pingedAt: never, answeredAt: never, waitingSince: never, askedAt: never, changedAt: never, failedAt: never}
+	p.whole.Store(SafeWhole)
+	return p
+}
+
+// CountSent counts a frame that the other side counts with Arrived.
+func (p *Path) CountSent() { p.sent.Add(1) }
+
+// Whole returns the largest body that the path carries in one frame.
+func (p *Path) Whole() int { return int(p.whole.Load()) }
+
+// IsRelay reports whether the path leads through the relay.
+func (p *Path) IsRelay() bool { return !p.Addr.IsValid() }
+
+func (p *Path) proven() bool { return p.up && p.answers >= provenAfter }
+
+// quiet reports whether an answer is overdue. One lost packet is enough for that.
+func (p *Path) quiet(now time.Duration) bool {
+	return p.waitingSince != never && now-p.waitingSince > p.rtt.patience()
+}
+
+// evidence is how many losses in a row are more than this path's usual bad luck.
+func (p *Path) evidence(now time.Duration) int {
+	return 3 + int(25*min(p.loss.since(now, lossWindow, true).rate(), 0.4))
+}
+
+// judge takes a path for down when enough pings in a row are overdue.
+func (p *Path) judge(now time.Duration) {
+	if !p.up || !p.quiet(now) {
+		return
+	}
+	overdue := 0
+	for _, ping := range p.pings {
+		if ping.token != 0 && ping.at > p.answeredAt && now-ping.at > p.rtt.patience() {
+			overdue++
+		}
+	}
+	// On a very slow path the oldest pings are forgotten before enough are overdue.
+	if overdue >= p.evidence(now) || (overdue > 0 && now-p.waitingSince > 2*maxPatience) {
+		p.up, p.changedAt, p.answers = false, now, 0
+		p.loss.forgetCounts() // an outage says nothing of how lossy the path is
+	}
+}
+
+func (s *Set) ping(now time.Duration, p *Path) {
+	token := s.local.token()
+	p.pings[p.nextPing] = sentPing{token: token, at: now, sent: p.sent.Load() + 1}
+	p.nextPing, p.pingedAt = (p.nextPing+1)%keptPings, now
+	if p.waitingSince == never {
+		p.waitingSince = now
+	}
+	s.send(p, message{kind: kindPing, token: token})
+}
+
+func (l *Local) token() uint64 { return l.config.Random.Uint64() | 1 }
+
+// drivePings reports whether the path needs busy ticks.
+func (s *Set) drivePings(now time.Duration, p *Path) (busy bool) {
+	interval := s.pingInterval(now, p)
+	if interval > 0 && now-p.pingedAt >= interval-tickSlack {
+		s.ping(now, p)
+	}
+	return interval > 0 && interval < IdleTick
+}
+
+// pingInterval returns 0 for a path that is left alone.
+func (s *Set) pingInterval(now time.Duration, p *Path) time.Duration {
+	if !p.up {
+		switch {
+		case p.changedAt != never && now-p.changedAt < hopeFor:
+			return pingInUse
+		case now < p.punchUntil:
+			return pingPunch
+		case p == s.primary && s.inUse(now):
+			return pingStandby
+		case p == s.primary || p == s.relay:
+			return pingIdle
+		default:
+			return 0
+		}
+	}
+	used := s.usedAt > p.pingedAt
+	switch {
+	case p.quiet(now), !p.proven():
+		return BusyTick
+	case p != s.primary && s.primary.quiet(now) && p.answeredAt < s.primary.waitingSince:
+		return BusyTick // it may be needed in a moment
+	case s.contest.challenger != nil && (p == s.primary || p == s.contest.challenger):
+		return pingPunch
+	case p == s.primary && used:
+		return pingInUse
+	case p == s.primary:
+		return pingIdle
+	case p == s.standby && used && s.lossMatters(now):
+		return pingInUse
+	case p == s.standby && used:
+		return pingStandby
+	default:
+		return pingIdleSpare
+	}
+}
+
+// lossMatters reports whether the choice between the primary and the standby may turn on loss.
+func (s *Set) lossMatters(now time.Duration) bool {
+	return s.primary.loss.since(now, lossWindow, false).lost > 0 || s.standby.loss.since(now, lossWindow, false).lost > 0
+}
+
+func (s *Set) handlePing(now time.Duration, from netip.AddrPort, token uint64) {
+	p := s.Find(from)
+	if p == nil {
+		// A NAT has given the member an address for us alone. It proves itself like any other.
+		if p = s.admit(now, from); p == nil {
+			return
+		}
+		p.received.Add(1)
+	}
+	p.askedAt = now
+	s.send(p, message{kind: kindPong, token: token, received: p.received.Load()})
+	if !p.up && now-p.pingedAt >= BusyTick {
+		// The ping has opened every NAT on the way for one back.
+		p.punchUntil = max(p.punchUntil, now+2*pingPunch)
+		s.ping(now, p)
+		s.local.config.Wake()
+	}
+}
+
+// handlePong goes by the token: a PC with several addresses may answer from another.
+func (s *Set) handlePong(now time.Duration, token uint64, received uint32) {
+	if token == 0 {
+		return
+	}
+	for _, p := range *s.all.Load() {
+		if p.sizing.token == token {
+			p.sizePassed()
+			return
+		}
+		for i := range p.pings {
+			if ping := &p.pings[i]; ping.token == token {
+				ping.token = 0
+				s.answered(now, p, *ping, received)
+				return
+			}
+		}
+	}
+}
+
+func (s *Set) answered(now time.Duration, p *Path, ping sentPing, received uint32) {
+	if !p.up {
+		if now-ping.at > 2*maxPatience {
+			return // it waited out a freeze in some queue
+		}
+		p.up, p.changedAt = true, now
+		s.local.config.Wake()
+	}
+	p.answers++
+	p.rtt.add(now - ping.at)
+	if ping.at <= p.answeredAt {
+		return
+	}
+	p.answeredAt, p.waitingSince = ping.at, never
+	for _, later := range p.pings {
+		if later.token != 0 && later.at > ping.at && (p.waitingSince == never || later.at < p.waitingSince) {
+			p.waitingSince = later.at
+		}
+	}
+	counted := p.loss.add(now, ping.sent, received, s.inBulk(now))
+	if p == s.primary && now < s.copyUntil {
+		s.local.governor.observe(counted, now-ping.at > p.rtt.least+queueDelay)
+	}
+}
+
+// watchRelay suspects a new address or NAT mapping when nothing gets through.
+func (s *Set) watchRelay(now time.Duration) {
+	if s.primary.quiet(now) && s.relay.quiet(now) && now-s.primary.waitingSince < hopeFor {
+		s.local.config.RelayQuiet()
+	}
+}
+
+// Recheck pings every path that may still work, as is due when the network has changed.
+func (s *Set) Recheck(now time.Duration) {
+	for _, p := range *s.all.Load() {
+		if (p.up || p == s.primary || p == s.relay) && now-p.pingedAt >= BusyTick {
+			s.ping(now, p)
+		}
+	}
+	s.usedAt = now
+	s.local.config.Wake()
+}

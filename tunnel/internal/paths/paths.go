@@ -1,0 +1,218 @@
+// Package paths finds the ways to one member of a private room, measures them,
+// and says which each packet takes. It reads no clock, does no I/O and sees only
+// authenticated messages. docs/paths.md gives the rules.
+//
+// Route, Arrived and the counters of a Path are for the packet path, and take no
+// lock. The caller serialises every other call on a Local and its Sets.
+package paths
+
+import (
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"sync/atomic"
+	"time"
+)
+
+// Config is this member's side of every path.
+type Config struct {
+	// Direct allows paths other than the relay.
+	Direct     bool
+	Redundancy Redundancy
+	// Random makes ping tokens, which a member must not be able to guess.
+	Random *rand.Rand
+	// Wake asks for a Tick within BusyTick. The packet path calls it too.
+	Wake func()
+	// RelayQuiet is called while the relay may have lost track of this PC.
+	RelayQuiet func()
+}
+
+// Local is what the Sets of one member share.
+type Local struct {
+	config Config
+	offer  offer
+	// RelayPads is set while each datagram to the relay is full size, whatever it holds.
+	RelayPads bool
+	governor  governor
+	scratch   [MaxWhole]byte
+}
+
+// NewLocal returns a Local that offers no address yet.
+func NewLocal(config Config) *Local {
+	l := &Local{config: config, offer: offer{direct: config.Direct}}
+	l.governor.init(config.Redundancy)
+	return l
+}
+
+// Tick runs the shared timers. It comes before the Sets' own.
+func (l *Local) Tick(now time.Duration) { l.governor.tick(now) }
+
+// Wire seals a message for the Set's member and sends it on one path.
+type Wire interface {
+	// Send counts the message with Path.CountSent.
+	Send(path *Path, message []byte)
+	// SendWhole does not count it, and forbids fragments.
+	SendWhole(path *Path, message []byte)
+}
+
+// Set is every path to one member.
+type Set struct {
+	local *Local
+	wire  Wire
+
+	// The packet path uses these.
+	all     atomic.Pointer[[]*Path] // the relay comes first
+	route   atomic.Pointer[route]
+	traffic atomic.Uint32 // the Traffic since the last Tick
+
+	relay   *Path
+	primary *Path
+	// standby takes copies, and is watched more closely than the rest. It may be nil.
+	standby *Path
+	contest contest
+	search  search
+
+	// When there was last any traffic, a big packet, and a bulk transfer.
+	usedAt, bigAt, bulkAt time.Duration
+	copyUntil             time.Duration
+}
+
+type route struct{ first, second *Path }
+
+// NewSet returns a Set that sends through the relay.
+func (l *Local) NewSet(wire Wire) *Set {
+	s := &Set{local: l, wire: wire, relay: newPath(netip.AddrPort{}), usedAt: never, bigAt: never, bulkAt: never}
+	s.primary = s.relay
+	s.all.Store(&[]*Path{s.relay})
+	s.route.Store(&route{first: s.relay})
+	return s
+}
+
+// Traffic says what sort of packet is being routed.
+type Traffic uint32
+
+// The sorts.
+const (
+	// Datagram is a packet that nothing will send again, and so is worth a copy.
+	Datagram Traffic = 1 << iota
+	// Stream is TCP.
+	Stream
+	// Measurement must see the path as it is.
+	Measurement
+
+	inbound
+	big
+	bulk
+)
+
+// Route returns the path for a body, and the path for its copy if it gets one.
+// They may be the same.
+func (s *Set) Route(sort Traffic, size int) (first, second *Path) {
+	r := s.route.Load()
+	switch {
+	case size > MinWhole && sort == Datagram:
+		sort |= big
+	case size > MinWhole:
+		sort |= big | bulk
+	case sort == Datagram && r.second != nil && s.local.governor.spend(size):
+		second = r.second
+	}
+	s.note(sort)
+	return r.first, second
+}
+
+// Arrived counts a frame from an address, which is the zero AddrPort for the
+// relay. carried says that it held traffic, and not a message of this package.
+func (s *Set) Arrived(from netip.AddrPort, carried bool) {
+	if path := s.Find(from); path != nil {
+		path.received.Add(1)
+	}
+	if carried {
+		s.note(inbound)
+	}
+}
+
+func (s *Set) note(traffic Traffic) {
+	if Traffic(s.traffic.Load())&traffic != traffic && s.traffic.Or(uint32(traffic)) == 0 {
+		s.local.config.Wake()
+	}
+}
+
+// Find returns the path with that address, or nil.
+func (s *Set) Find(addr netip.AddrPort) *Path {
+	for _, path := range *s.all.Load() {
+		if path.Addr == addr {
+			return path
+		}
+	}
+	return nil
+}
+
+// Relay returns the path through the relay.
+func (s *Set) Relay() *Path { return s.relay }
+
+// Primary returns the path that traffic takes.
+func (s *Set) Primary() *Path { return s.route.Load().first }
+
+// IsDirect reports whether traffic takes a direct path that answers.
+func (s *Set) IsDirect() bool { return s.primary != s.relay && s.primary.up }
+
+func (s *Set) direct() []*Path { return (*s.all.Load())[1:] }
+
+func (s *Set) remove(unwanted func(*Path) bool) {
+	if all := *s.all.Load(); slices.ContainsFunc(all[1:], unwanted) {
+		s.all.Store(new(append(all[:1:1], slices.DeleteFunc(slices.Clone(all[1:]), unwanted)...)))
+	}
+}
+
+// Handle takes a message that came from an address, and reports whether it made sense.
+func (s *Set) Handle(now time.Duration, from netip.AddrPort, raw []byte) bool {
+	m, ok := decode(raw)
+	switch m.kind {
+	case kindPing:
+		s.handlePing(now, from, m.token)
+	case kindPong:
+		s.handlePong(now, m.token, m.received)
+	case kindAsk, kindAnswer:
+		s.handleOffer(now, m)
+	}
+	return ok
+}
+
+// Tick runs the timers. It reports whether the next is due in BusyTick, and not IdleTick.
+func (s *Set) Tick(now time.Duration) (busy bool) {
+	traffic := Traffic(s.traffic.Swap(0))
+	if traffic != 0 {
+		s.usedAt = now
+	}
+	if traffic&big != 0 {
+		s.bigAt = now
+	}
+	if traffic&bulk != 0 {
+		s.bulkAt = now
+	}
+	for _, path := range *s.all.Load() {
+		path.judge(now)
+	}
+	s.choose(now)
+	busy = s.driveSearch(now)
+	s.publish(now)
+	for _, path := range *s.all.Load() {
+		if path == s.primary || path == s.standby {
+			busy = s.driveSizing(now, path) || busy
+		}
+		busy = s.drivePings(now, path) || busy
+	}
+	s.watchRelay(now)
+	return busy || s.inUse(now)
+}
+
+func (s *Set) inUse(now time.Duration) bool { return now-s.usedAt < usedFor }
+
+func (s *Set) inBulk(now time.Duration) bool { return now-s.bulkAt < bulkFor }
+
+func (s *Set) publish(now time.Duration) {
+	if next := (route{first: s.primary, second: s.pathForCopies(now)}); next != *s.route.Load() {
+		s.route.Store(new(next))
+	}
+}

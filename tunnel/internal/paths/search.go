@@ -1,0 +1,183 @@
+package paths
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/ghostlan/ghostlan/internal/subnet"
+)
+
+// There is room for every offered address, and as many again that only a NAT knows.
+const maxDirectPaths = 2 * MaxEndpoints
+
+// search is the hunt for direct paths. It goes in rounds: one side asks with its
+// offer, the other answers with its own, and both ping what they were offered at
+// the same time, which opens the NATs in between.
+type search struct {
+	remote      offer
+	heardOffer  bool
+	remoteRound uint32
+
+	round uint32
+	// rounds counts those since the last news.
+	rounds    int
+	roundAt   time.Duration
+	asking    bool
+	askAt     time.Duration
+	admitFrom time.Duration
+}
+
+func (h *search) restart(now time.Duration) { h.rounds, h.roundAt = 0, now }
+
+// Endpoints is how this PC can be reached without the relay.
+type Endpoints struct {
+	// Addresses come best first. Those after MaxEndpoints are left out.
+	Addresses []netip.AddrPort
+	// SymmetricNAT says that the router seems to use another port for each destination.
+	SymmetricNAT bool
+	// HostsRelay says that the relay runs on this PC.
+	HostsRelay bool
+}
+
+// SetEndpoints reports whether anything has changed, and so whether each Set needs Reoffer.
+func (l *Local) SetEndpoints(endpoints Endpoints) (changed bool) {
+	if !l.config.Direct {
+		return false
+	}
+	next := offer{direct: true, symmetric: endpoints.SymmetricNAT, hostsRelay: endpoints.HostsRelay}
+	for _, addr := range endpoints.Addresses {
+		if Usable(addr) && len(next.endpoints) < MaxEndpoints {
+			next.endpoints = append(next.endpoints, addr)
+		}
+	}
+	changed, l.offer = !next.equal(l.offer), next
+	return changed
+}
+
+// Reoffer starts a round at the next Tick.
+func (s *Set) Reoffer(now time.Duration) {
+	s.search.restart(now)
+	s.local.config.Wake()
+}
+
+// Usable reports whether a direct path may have this address. One inside the
+// room would lead through our own adapter.
+func Usable(endpoint netip.AddrPort) bool {
+	addr := endpoint.Addr()
+	return endpoint.Port() != 0 && !subnet.Prefix.Contains(addr) && (addr.IsGlobalUnicast() || addr.Is4() && addr.IsLinkLocalUnicast())
+}
+
+// worthTrying keeps a member from aiming our pings at a home's services, or at all of its devices.
+func (s *Set) worthTrying(endpoint netip.AddrPort) bool {
+	const firstUserPort = 1024
+	addr := endpoint.Addr()
+	broadcast := addr.Is4() && (addr.IsPrivate() || addr.IsLinkLocalUnicast()) && addr.As4()[3] == 255
+	return endpoint.Port() >= firstUserPort && !broadcast && !slices.Contains(s.local.offer.endpoints, endpoint)
+}
+
+func (s *Set) mayGoDirect() bool {
+	return s.local.config.Direct && (s.search.remote.direct || !s.search.heardOffer)
+}
+
+// admit adds a path, or returns nil.
+func (s *Set) admit(now time.Duration, addr netip.AddrPort) *Path {
+	h := &s.search
+	if !s.mayGoDirect() || !Usable(addr) || h.admitFrom-now >= admitBurst*admitGap {
+		return nil
+	}
+	if len(s.direct()) == maxDirectPaths {
+		if s.remove(s.isSpare); len(s.direct()) == maxDirectPaths {
+			return nil
+		}
+	}
+	h.admitFrom = max(h.admitFrom, now) + admitGap
+	p := newPath(addr)
+	s.all.Store(new(append(slices.Clone(*s.all.Load()), p)))
+	return p
+}
+
+func (s *Set) isSpare(p *Path) bool {
+	return !p.up && p != s.primary && !slices.Contains(s.search.remote.endpoints, p.Addr)
+}
+
+func (s *Set) punch(now time.Duration) {
+	for _, addr := range s.search.remote.endpoints {
+		p := s.Find(addr)
+		if p == nil && s.worthTrying(addr) {
+			p = s.admit(now, addr)
+		}
+		if p != nil {
+			p.punchUntil = now + punchFor
+			s.drivePings(now, p)
+		}
+	}
+	s.local.config.Wake()
+}
+
+// driveSearch reports whether it needs busy ticks.
+func (s *Set) driveSearch(now time.Duration) (busy bool) {
+	h := &s.search
+	s.remove(func(p *Path) bool {
+		return s.isSpare(p) && now-max(p.askedAt, p.changedAt, p.punchUntil) >= forgetAfter
+	})
+	if now >= s.nextRound() {
+		h.round, h.rounds, h.roundAt = uint32(s.local.token()), h.rounds+1, now
+		h.asking, h.askAt = true, now
+		s.relay.punchUntil = now + punchFor
+		s.punch(now)
+	}
+	h.asking = h.asking && now < h.roundAt+punchFor
+	if h.asking && now >= h.askAt {
+		h.askAt = now + askInterval
+		s.sendOffer(kindAsk, h.round)
+	}
+	return h.asking
+}
+
+func (s *Set) nextRound() time.Duration {
+	switch h := &s.search; {
+	case h.rounds == 0:
+		return h.roundAt
+	case h.asking || !h.heardOffer:
+	case !s.mayGoDirect(), slices.ContainsFunc(s.direct(), (*Path).proven):
+		return h.roundAt + settledRoundGap
+	}
+	return s.search.roundAt + doubled(minRoundGap, s.search.rounds-1, maxRoundGap)
+}
+
+func (s *Set) sendOffer(kind byte, round uint32) {
+	m := message{kind: kind, round: round, offer: s.local.offer}
+	if s.send(s.relay, m); s.primary != s.relay {
+		s.send(s.primary, m)
+	}
+}
+
+func (s *Set) handleOffer(now time.Duration, m message) {
+	h := &s.search
+	if m.kind == kindAsk {
+		s.sendOffer(kindAnswer, m.round)
+		if h.heardOffer && m.round == h.remoteRound {
+			return
+		}
+		h.remoteRound = m.round
+	} else {
+		if !h.asking || m.round != h.round {
+			return
+		}
+		h.asking = false
+	}
+	if h.heardOffer && !m.offer.equal(h.remote) {
+		h.rounds = min(h.rounds, 1)
+	}
+	if h.remote, h.heardOffer = m.offer, true; h.rounds > 0 {
+		h.roundAt = now // one round serves both sides
+	}
+	if s.mayGoDirect() {
+		s.punch(now)
+		return
+	}
+	s.primary, s.standby, s.contest = s.relay, nil, contest{}
+	s.remove(func(*Path) bool { return true })
+	s.publish(now)
+}

@@ -1,0 +1,71 @@
+package paths
+
+import (
+	"math"
+	"time"
+)
+
+// How often Tick must be called.
+const (
+	BusyTick = 50 * time.Millisecond
+	IdleTick = time.Second
+)
+
+const (
+	never = time.Duration(math.MinInt64 / 2)
+	// A timer that is due this soon runs now, and not a whole tick late.
+	tickSlack = BusyTick / 4
+
+	// A path in use is pinged this often, but never more often than it is used.
+	pingInUse = 100 * time.Millisecond
+	// The standby is kept fresh enough to be trusted with copies.
+	pingStandby = 500 * time.Millisecond
+	// Idle paths are pinged for the status, and to hold their NAT mappings, which
+	// last 20 s at the least.
+	pingIdle      = 2 * time.Second
+	pingIdleSpare = 6 * time.Second
+	// A candidate is pinged this often for punchFor: ten tries, in case the other
+	// side starts late.
+	pingPunch = 200 * time.Millisecond
+	punchFor  = 2 * time.Second
+	// A path that has failed is pinged as if in use for this long, and then as if idle.
+	hopeFor = 3 * time.Second
+
+	// A ping is overdue after the round trip, its variation, and this much for busy PCs.
+	patienceMargin = 30 * time.Millisecond
+	maxPatience    = 1500 * time.Millisecond
+
+	// Traffic that pauses for less than this is still in progress.
+	usedFor = 500 * time.Millisecond
+	// A bulk transfer's queues have drained after this time.
+	bulkFor = 2 * time.Second
+
+	// A path must stay the better one for this long to be chosen.
+	leadFor = 2 * time.Second
+	// A path that traffic had to flee must stay up for this long before it gets
+	// any back. It doubles with each failure, and failures are forgiven in time.
+	minProbation = time.Second
+	maxProbation = 30 * time.Second
+	forgiveAfter = 2 * time.Minute
+
+	// An offer is repeated this often while its round is punching.
+	askInterval = 250 * time.Millisecond
+	// Without a direct path, rounds are this far apart at first, and at most.
+	minRoundGap = 3 * time.Second
+	maxRoundGap = time.Minute
+	// With one, a better may yet appear.
+	settledRoundGap = 5 * time.Minute
+	// An address that the member no longer offers or uses is forgotten after this time.
+	forgetAfter = 15 * time.Second
+	// A member can have us try one new address in each admitGap, after a burst of admitBurst.
+	admitGap   = 2 * time.Second
+	admitBurst = 32
+
+	// A path that carries big packets has its size checked this often.
+	resizeInterval = 10 * time.Second
+)
+
+// doubled returns first doubled n times, up to limit.
+func doubled(first time.Duration, n int, limit time.Duration) time.Duration {
+	return min(first<<min(n, 16), limit)
+}

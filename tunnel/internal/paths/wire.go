@@ -1,0 +1,109 @@
+package paths
+
+import (
+	"encoding/binary"
+	"net/netip"
+	"slices"
+)
+
+var le = binary.LittleEndian
+
+// Bytes after a message's fields are ignored.
+//
+//	ping          | 1 | token 8 | zeros, in a size probe |
+//	pong          | 2 | token 8 | frames received on the ping's path 4 |
+//	ask, answer   | 3 or 4 | round 4 | flags 1 | count 1 | count × (IP address 16, port 2) |
+const (
+	kindPing = iota + 1
+	kindPong
+	kindAsk
+	kindAnswer
+
+	pingSize     = 9
+	pongSize     = 13
+	offerSize    = 7
+	endpointSize = 18
+
+	// MaxEndpoints is the most addresses that a member offers.
+	MaxEndpoints = 8
+)
+
+const (
+	flagDirect = 1 << iota
+	flagSymmetric
+	flagHostsRelay
+)
+
+// offer is what a member says of the ways to reach it.
+type offer struct {
+	direct, symmetric, hostsRelay bool
+	endpoints                     []netip.AddrPort
+}
+
+func (o offer) flags() (flags byte) {
+	for i, set := range [...]bool{o.direct, o.symmetric, o.hostsRelay} {
+		if set {
+			flags |= 1 << i
+		}
+	}
+	return flags
+}
+
+func (o offer) equal(other offer) bool {
+	return o.flags() == other.flags() && slices.Equal(o.endpoints, other.endpoints)
+}
+
+type message struct {
+	kind     byte
+	token    uint64
+	received uint32
+	round    uint32
+	offer    offer
+}
+
+func (m message) appendTo(b []byte) []byte {
+	b = append(b, m.kind)
+	switch m.kind {
+	case kindPing:
+		return le.AppendUint64(b, m.token)
+	case kindPong:
+		return le.AppendUint32(le.AppendUint64(b, m.token), m.received)
+	}
+	b = append(le.AppendUint32(b, m.round), m.offer.flags(), byte(len(m.offer.endpoints)))
+	for _, endpoint := range m.offer.endpoints {
+		ip := endpoint.Addr().As16()
+		b = le.AppendUint16(append(b, ip[:]...), endpoint.Port())
+	}
+	return b
+}
+
+// decode returns the zero message for a bad one, and for a kind that a later version has added.
+func decode(b []byte) (m message, ok bool) {
+	switch {
+	case len(b) == 0:
+		return m, false
+	case b[0] == kindPing && len(b) >= pingSize:
+		return message{kind: kindPing, token: le.Uint64(b[1:])}, true
+	case b[0] == kindPong && len(b) >= pongSize:
+		return message{kind: kindPong, token: le.Uint64(b[1:]), received: le.Uint32(b[pingSize:])}, true
+	case b[0] == kindAsk || b[0] == kindAnswer:
+		return decodeOffer(b)
+	default:
+		return m, b[0] > kindAnswer
+	}
+}
+
+func decodeOffer(b []byte) (m message, ok bool) {
+	if len(b) < offerSize || len(b) < offerSize+int(b[6])*endpointSize {
+		return m, false
+	}
+	flags, count := b[5], min(int(b[6]), MaxEndpoints)
+	m = message{kind: b[0], round: le.Uint32(b[1:])}
+	m.offer = offer{direct: flags&flagDirect != 0, symmetric: flags&flagSymmetric != 0, hostsRelay: flags&flagHostsRelay != 0}
+	for field := range slices.Chunk(b[offerSize:offerSize+count*endpointSize], endpointSize) {
+		m.offer.endpoints = append(m.offer.endpoints, netip.AddrPortFrom(netip.AddrFrom16([16]byte(field)).Unmap(), le.Uint16(field[16:])))
+	}
+	return m, true
+}
+
+func (s *Set) send(path *Path, m message) { s.wire.Send(path, m.appendTo(s.local.scratch[:0])) }

@@ -1,0 +1,85 @@
+package secure
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/ghostlan/ghostlan/internal/ghost"
+	"github.com/ghostlan/ghostlan/tunnel/internal/paths"
+)
+
+// pathWire carries the messages of one peer's paths. Its methods run under Mesh.mu.
+type pathWire struct {
+	mesh *Mesh
+	peer *peer
+}
+
+func (w pathWire) Send(path *paths.Path, message []byte) {
+	if s, session := w.mesh.control, w.peer.sendable(); session != nil {
+		s.pushCounted(w.peer, path, s.seal(session, session.next(1), []byte{byte(kindPath)}, message), w.mesh.form())
+	}
+}
+
+func (w pathWire) SendWhole(path *paths.Path, message []byte) {
+	if s, session := w.mesh.control, w.peer.sendable(); session != nil {
+		buffer := s.seal(session, session.next(1), []byte{byte(kindSizeProbe)}, message)
+		if datagram := s.wrap(w.peer, path, buffer, ghost.Trimmed); datagram != nil {
+			w.mesh.config.Transport.SendWhole(datagram, path.Addr)
+		}
+	}
+}
+
+func (m *Mesh) handlePathMessage(now time.Duration, p *peer, via netip.AddrPort, message []byte) (drop string) {
+	defer m.lock()()
+	if !p.paths.Handle(now, via, message) {
+		return dropMalformed
+	}
+	return ""
+}
+
+func (m *Mesh) whole(path *paths.Path) int {
+	if path.IsRelay() && m.form() == ghost.Full {
+		return paths.MaxRelayWhole // the datagram is full size whatever it holds
+	}
+	return path.Whole()
+}
+
+// Whole returns the largest body that goes to a member in one frame now.
+func (m *Mesh) Whole(address netip.Addr) int {
+	if p := m.peer(address); p != nil {
+		return m.whole(p.paths.Primary())
+	}
+	return paths.SafeWhole
+}
+
+// SetEndpoints tells the members how this PC can be reached, if that has changed.
+func (m *Mesh) SetEndpoints(now time.Duration, endpoints paths.Endpoints) {
+	defer m.lock()()
+	if m.local.SetEndpoints(endpoints) {
+		for p := range m.allPeers {
+			p.paths.Reoffer(now)
+		}
+	}
+}
+
+// Recheck tries every path at once, as is due when the network has changed.
+func (m *Mesh) Recheck(now time.Duration) {
+	defer m.lock()()
+	for p := range m.allPeers {
+		if p.sendable() != nil {
+			p.paths.Recheck(now)
+		}
+	}
+}
+
+// Path describes the way to a member.
+func (m *Mesh) Path(now time.Duration, address netip.Addr) paths.Report {
+	defer m.lock()()
+	if p := m.peer(address); p.sendable() != nil {
+		return p.paths.Report(now)
+	}
+	return paths.Report{Relayed: true, Lost: true}
+}
+
+// TakeOverBudget counts the second copies that were left out since the last call.
+func (m *Mesh) TakeOverBudget() uint64 { return m.local.TakeOverBudget() }
