@@ -144,11 +144,52 @@ func printPeers(out io.Writer, s control.Status) {
 		return
 	}
 	table := newTable(out)
-	fmt.Fprintln(table, "\nNAME\tADDRESS\tDNS NAME\tPATH\tPING")
+	fmt.Fprintln(table, "\nNAME\tADDRESS\tDNS NAME\tPATH\tPING\tLOSS")
 	for _, p := range s.Peers {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", nameText(p.Name), addressText(p.Address), cmp.Or(p.DNSName, unknown), p.Path, milliseconds(p.RTT))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n",
+			nameText(p.Name), addressText(p.Address), cmp.Or(p.DNSName, unknown), pathText(p), milliseconds(p.RTT), lossText(p.Loss))
 	}
 	table.Flush()
+	printReasons(out, s.Peers)
+}
+
+func pathText(p control.Peer) string {
+	switch {
+	case p.Reachable != nil && !*p.Reachable:
+		return "no answer"
+	case p.Redundant && p.Path != control.PathBoth:
+		return string(p.Path) + ", twice"
+	default:
+		return string(p.Path)
+	}
+}
+
+func lossText(loss *float64) string {
+	if loss == nil {
+		return unknown
+	}
+	return fmt.Sprintf("%.1f%%", 100**loss)
+}
+
+// printReasons gives each reason for using the relay once, with those it applies to.
+func printReasons(out io.Writer, peers []control.Peer) {
+	var reasons []string
+	names := map[string][]string{}
+	for _, p := range peers {
+		if p.WhyRelayed == nil || p.Reachable != nil && !*p.Reachable {
+			continue
+		}
+		if names[p.WhyRelayed.Message] == nil {
+			reasons = append(reasons, p.WhyRelayed.Message)
+		}
+		names[p.WhyRelayed.Message] = append(names[p.WhyRelayed.Message], nameText(p.Name))
+	}
+	for i, reason := range reasons {
+		if i == 0 {
+			fmt.Fprintln(out)
+		}
+		fmt.Fprintf(out, "Relayed to %s: %s.\n", strings.Join(names[reason], ", "), reason)
+	}
 }
 
 func printDrops(out io.Writer, s control.Status) {

@@ -114,13 +114,13 @@ type Peer struct {
 	Name      string     `json:"name"`
 	Address   netip.Addr `json:"address"`
 	DNSName   string     `json:"dns_name"`
-	// Path is "relay", "direct" or "both".
-	Path string `json:"path"`
+	Path      Path       `json:"path"`
 	// Reachable is false while no path to the member is known to answer, and
 	// null where that cannot be measured.
 	Reachable *bool    `json:"reachable"`
 	RTT       *float64 `json:"rtt_ms"`
-	// Loss is the recent share of packets lost on the way to the member, from 0 to 1.
+	// Loss is the recent share of packets lost on the way to the member, before
+	// any copy makes up for them, from 0 to 1. In an open room it is there and back.
 	Loss *float64 `json:"loss"`
 	// Endpoint is the member's address on a direct path.
 	Endpoint netip.AddrPort `json:"endpoint,omitzero"`
@@ -131,6 +131,16 @@ type Peer struct {
 	// WhyRelayed is set in a private room while the relay is the main path.
 	WhyRelayed *Reason `json:"why_relayed,omitempty"`
 }
+
+// Path is how packets reach a member.
+type Path string
+
+// The paths. PathBoth means that one carries the packets and the other their copies.
+const (
+	PathRelay  Path = "relay"
+	PathDirect Path = "direct"
+	PathBoth   Path = "both"
+)
 
 // Reason explains a state that is not an error.
 type Reason struct {
@@ -210,6 +220,9 @@ type Failure struct {
 func Milliseconds(d time.Duration) *float64 {
 	return new(math.Round(float64(d)/float64(time.Microsecond)) / 1000)
 }
+
+// Share returns a fraction to four places.
+func Share(fraction float64) *float64 { return new(math.Round(fraction*1e4) / 1e4) }
 
 // Measured is Milliseconds for a duration that is 0 when unknown.
 func Measured(d time.Duration) *float64 {

@@ -1,6 +1,8 @@
 package daemon
 
 import (
+	"context"
+	"crypto/rand"
 	"fmt"
 	"net/netip"
 	"sync/atomic"
@@ -9,8 +11,10 @@ import (
 	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/ghost"
 	"github.com/ghostlan/ghostlan/internal/members"
+	"github.com/ghostlan/ghostlan/internal/reach"
 	"github.com/ghostlan/ghostlan/internal/roomkey"
 	"github.com/ghostlan/ghostlan/internal/subnet"
+	"github.com/ghostlan/ghostlan/internal/transport"
 	"github.com/ghostlan/ghostlan/relayclient"
 	"github.com/ghostlan/ghostlan/tunnel"
 )
@@ -25,6 +29,8 @@ const (
 // privateRoom counts as members only those who have proved the secret.
 type privateRoom struct {
 	*tunnel.Private
+	// reach is nil if direct paths are off.
+	reach *reach.Gatherer
 	// knowsSecret is set for a host, and for whoever has met a member.
 	knowsSecret *atomic.Bool
 	// restored rooms never give up.
@@ -39,6 +45,43 @@ type privateRoom struct {
 	in         bool
 }
 
+// newPrivateRoom makes a tunnel on the session's link, and the member's key if it has none.
+func newPrivateRoom(s *session, config tunnel.Config, restore bool) (r *privateRoom, err error) {
+	if len(s.visit.StaticKey) != staticKeySize {
+		s.visit.StaticKey = make([]byte, staticKeySize)
+		rand.Read(s.visit.StaticKey)
+	}
+	request := s.request
+	r = &privateRoom{knowsSecret: &s.knowsSecret, recheck: func() { signal(s.recheck) }, restored: restore}
+	if !request.NoDirect {
+		r.reach = reach.New(reach.Config{
+			Port: s.link.Port(), STUN: request.STUN, MapPort: !request.NoPortMapping, Changed: r.recheck, Log: s.log, Machine: s.system.machine(),
+			Send: func(datagram []byte, to netip.AddrPort) { _, _ = s.link.WriteToUDPAddrPort(datagram, to) }, // it is asked again
+		})
+	}
+	r.Private, err = tunnel.NewPrivate(config, tunnel.PrivateConfig{
+		Room: request.Room, Secret: request.Secret, StaticKey: s.visit.StaticKey, Name: request.Name, Allow: request.Allow, Only: request.Only,
+		Paths: s.link, Direct: !request.NoDirect, Redundancy: request.Redundancy, RelayQuiet: s.client.NetworkChanged, Changed: r.recheck,
+		Probe: func(from netip.Addr, probe []byte) { receiveProbe(from, probe, s.prober.Handle) },
+	})
+	return r, err
+}
+
+func (r *privateRoom) receivers() transport.Receivers {
+	receivers := transport.Receivers{Game: r.Deliver, Probe: func([]byte) {}} // the relay's probes are not authenticated
+	if r.reach != nil {
+		receivers.Direct, receivers.STUN = r.DeliverDirect, r.reach.HandleSTUN
+	}
+	return receivers
+}
+
+// measure has only addresses to look after: the tunnel pings its own paths.
+func (r *privateRoom) measure(ctx context.Context) {
+	if r.reach != nil {
+		r.reach.Run(ctx)
+	}
+}
+
 func (r *privateRoom) follow(now relayclient.Status) (others []members.Member) {
 	roster := tunnel.Roster{Self: now.Address, Online: now.Connected}
 	for _, m := range now.Members {
@@ -51,6 +94,7 @@ func (r *privateRoom) follow(now relayclient.Status) (others []members.Member) {
 			roster.Strangers = append(roster.Strangers, m.Address)
 		}
 	}
+	r.offerEndpoints(now)
 	r.SetRoster(roster)
 	if !now.Connected {
 		r.joinedAt = time.Time{}

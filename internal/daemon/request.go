@@ -10,6 +10,7 @@ import (
 	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/ghost"
 	"github.com/ghostlan/ghostlan/internal/hostport"
+	"github.com/ghostlan/ghostlan/internal/reach"
 	"github.com/ghostlan/ghostlan/internal/relay"
 	"github.com/ghostlan/ghostlan/internal/safetext"
 	"github.com/ghostlan/ghostlan/relayclient"
@@ -26,7 +27,14 @@ func normalise(request control.ConnectRequest) (control.ConnectRequest, error) {
 	if request.Adapter == "tun" {
 		request.Adapter = ""
 	}
+	if request.Redundancy == "auto" {
+		request.Redundancy = ""
+	}
 	switch {
+	case !slices.Contains([]string{"", "always", "off"}, request.Redundancy):
+		return bad(fmt.Sprintf("there is no redundancy %q: use auto, always or off", request.Redundancy))
+	case len(request.STUN) > reach.MaxServers:
+		return bad(fmt.Sprintf("there are %d STUN servers: keep at most %d", len(request.STUN), reach.MaxServers))
 	case request.Private && request.Secret == nil && !request.Host:
 		return bad("a private room needs its secret: give an invite or a password")
 	case request.Adapter != "" && request.Adapter != adapterTAP:
@@ -105,6 +113,14 @@ func difference(have, asked control.ConnectRequest) string {
 		return "list of ports"
 	case have.NoDiscovery != asked.NoDiscovery:
 		return "discovery setting"
+	case have.NoDirect != asked.NoDirect:
+		return "direct setting"
+	case have.Redundancy != asked.Redundancy:
+		return "redundancy"
+	case !slices.Equal(have.STUN, asked.STUN):
+		return "list of STUN servers"
+	case have.NoPortMapping != asked.NoPortMapping:
+		return "port_mapping setting"
 	case have.Name != asked.Name:
 		return "name"
 	case have.Address != asked.Address:

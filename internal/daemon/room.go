@@ -1,10 +1,13 @@
 package daemon
 
 import (
+	"context"
 	"net/netip"
 
+	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/members"
+	"github.com/ghostlan/ghostlan/internal/qos"
 	"github.com/ghostlan/ghostlan/internal/transport"
 	"github.com/ghostlan/ghostlan/relayclient"
 	"github.com/ghostlan/ghostlan/tunnel"
@@ -13,11 +16,16 @@ import (
 // room is all that differs between an open room and a private one.
 type room interface {
 	Run() error
-	Deliver(buffers [][]byte, offset int)
 	Copy(packet []byte)
 	Drops() []tunnel.Drop
 	Shared() []tunnel.SharedPort
 
+	// receivers are all but Control.
+	receivers() transport.Receivers
+	// measure keeps what describe needs up to date, until ctx ends.
+	measure(ctx context.Context)
+	describe(now relayclient.Status, member members.Member, peer *control.Peer)
+	networkChanged()
 	// follow takes the relay's word on the room, and returns the other members.
 	follow(now relayclient.Status) []members.Member
 	// admitted reports whether traffic can flow, given that the relay has let us in.
@@ -33,15 +41,38 @@ type room interface {
 // openRoom believes the relay: whoever it lists is a member.
 type openRoom struct {
 	*tunnel.Tunnel
-	link *transport.Link
+	link   *transport.Link
+	prober *qos.Prober
+}
+
+func (r openRoom) receivers() transport.Receivers {
+	return transport.Receivers{Game: r.Deliver, Probe: r.prober.Handle}
+}
+
+func (r openRoom) measure(ctx context.Context) { r.prober.Run(ctx) }
+
+func (r openRoom) describe(_ relayclient.Status, member members.Member, peer *control.Peer) {
+	peer.RTT = control.Measured(r.prober.Ping(member.SessionID))
+	lost, sent := r.prober.Loss(member.SessionID)
+	if sent >= leastLossSamples {
+		peer.Loss = control.Share(float64(lost) / float64(sent))
+	}
+	if peer.RTT != nil || peer.Loss != nil {
+		peer.Reachable = new(peer.RTT != nil)
+	}
 }
 
 func (r openRoom) follow(now relayclient.Status) (others []members.Member) {
 	var addresses []netip.Addr
+	var probed []uint32
 	for _, m := range now.Members {
 		others = append(others, members.Member{SessionID: m.SessionID, Name: m.Name, Address: m.Address})
 		addresses = append(addresses, m.Address)
+		if now.Connected && r.canProbe(now) {
+			probed = append(probed, m.SessionID)
+		}
 	}
+	r.prober.SetPeers(probed)
 	r.SetRoom(now.Address, addresses)
 	return others
 }
@@ -58,4 +89,5 @@ func (openRoom) admitted(relayclient.Status) (bool, error) { return true, nil }
 func (openRoom) canProbe(now relayclient.Status) bool      { return now.RelayID != "" }
 func (openRoom) probeID(member members.Member) uint32      { return member.SessionID }
 func (r openRoom) sendProbe(datagram []byte)               { r.link.SendProbe(datagram) }
+func (openRoom) networkChanged()                           {}
 func (openRoom) leave()                                    {}

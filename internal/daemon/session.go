@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"log/slog"
 	"net/netip"
@@ -75,7 +74,6 @@ func openSession(system system, log *slog.Logger, request control.ConnectRequest
 		_ = s.link.Close()
 		return nil, err
 	}
-	s.prober = qos.New(s.room.sendProbe)
 	s.dns, s.dnsErr = names.Listen(&s.table, request.GamePort)
 	if !request.NoDiscovery {
 		s.capture, s.captureErr = system.startCapture(s.room.Copy)
@@ -93,24 +91,12 @@ func (s *session) openRoom(restore bool) (err error) {
 		return err
 	}
 	config.Device = s.adapter
+	s.prober = qos.New(func(datagram []byte) { s.room.sendProbe(datagram) })
 	if !s.request.Private {
-		s.room = openRoom{Tunnel: tunnel.New(config), link: s.link}
-		return nil
-	}
-	if len(s.visit.StaticKey) != staticKeySize {
-		s.visit.StaticKey = make([]byte, staticKeySize)
-		rand.Read(s.visit.StaticKey)
-	}
-	room := &privateRoom{knowsSecret: &s.knowsSecret, recheck: func() { signal(s.recheck) }, restored: restore}
-	room.Private, err = tunnel.NewPrivate(config, tunnel.PrivateConfig{
-		Room: s.request.Room, Secret: s.request.Secret, StaticKey: s.visit.StaticKey, Name: s.request.Name,
-		Allow: s.request.Allow, Only: s.request.Only, Changed: room.recheck,
-		Probe: func(from netip.Addr, probe []byte) { receiveProbe(from, probe, s.prober.Handle) },
-	})
-	if err != nil {
+		s.room = openRoom{Tunnel: tunnel.New(config), link: s.link, prober: s.prober}
+	} else if s.room, err = newPrivateRoom(s, config, restore); err != nil {
 		_ = s.adapter.Close()
 	}
-	s.room = room
 	return err
 }
 
@@ -129,12 +115,10 @@ func (s *session) run(ctx context.Context, network <-chan struct{}, changed func
 	clientCtx, leaveRelay := context.WithCancel(context.WithoutCancel(ctx))
 	var membership, workers sync.WaitGroup
 	membership.Go(func() { fail(s.client.Run(clientCtx)) })
-	workers.Go(func() { s.prober.Run(ctx) })
+	workers.Go(func() { s.room.measure(ctx) })
 	workers.Go(func() {
-		receivers := transport.Receivers{Game: s.room.Deliver, Probe: s.prober.Handle, Control: s.client.Handle}
-		if s.request.Private {
-			receivers.Probe = func([]byte) {} // the relay's are not authenticated
-		}
+		receivers := s.room.receivers()
+		receivers.Control = s.client.Handle
 		fail(s.link.Serve(tunnel.Headroom, receivers))
 	})
 	workers.Go(func() {
@@ -202,6 +186,7 @@ func (s *session) networkChanged() error {
 	s.overlap = warning
 	s.mu.Unlock()
 	s.client.NetworkChanged()
+	s.room.networkChanged()
 	if s.capture != nil {
 		s.capture.Refresh()
 	}
@@ -237,13 +222,6 @@ func (s *session) update(changed func(ready bool)) (err error) {
 }
 
 func (s *session) setMembers(now relayclient.Status, others []members.Member, ready bool) {
-	var probed []uint32
-	for _, m := range others {
-		if ready && s.room.canProbe(now) {
-			probed = append(probed, s.room.probeID(m))
-		}
-	}
-	s.prober.SetPeers(probed)
 	// Labels are only fair when they are handed out to the whole room at once.
 	self := members.Member{SessionID: now.SessionID, Name: s.request.Name, Address: now.Address, Self: true}
 	if ready && s.table.Update(time.Now(), append(others, self)) {

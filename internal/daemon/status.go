@@ -57,10 +57,9 @@ func (s *session) describe(status *control.Status, ready bool) {
 			status.DNSName = m.DNSName()
 			continue
 		}
-		status.Peers = append(status.Peers, control.Peer{
-			SessionID: m.SessionID, Name: m.Name, Address: m.Address, DNSName: m.DNSName(),
-			Path: "relay", RTT: control.Measured(s.prober.Ping(s.room.probeID(m))),
-		})
+		peer := control.Peer{SessionID: m.SessionID, Name: m.Name, Address: m.Address, DNSName: m.DNSName(), Path: control.PathRelay}
+		s.room.describe(now, m, &peer)
+		status.Peers = append(status.Peers, peer)
 	}
 	for _, port := range s.room.Shared() {
 		status.Discovery = append(status.Discovery, control.SharedPort(port))

@@ -4,6 +4,7 @@ package qos
 
 import (
 	"context"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -41,6 +42,7 @@ type Prober struct {
 	mu        sync.Mutex
 	peers     []uint32
 	pings     map[uint32]ping
+	history   map[uint32]history
 	trains    map[uint32]*train // by token, without its last byte
 	nextTrain uint32
 }
@@ -55,7 +57,8 @@ func New(send func(datagram []byte)) *Prober {
 	return &Prober{
 		send: send, start: time.Now(), replies: rate.NewLimiter(replyBytesPerSecond, replyBurstBytes),
 		wake: make(chan struct{}, 1), lookups: make(chan struct{}, maxLookups), line: make(chan struct{}, 1),
-		rates: map[uint32]rates{}, pings: map[uint32]ping{}, trains: map[uint32]*train{}, nextTrain: rand.Uint32(),
+		rates: map[uint32]rates{}, pings: map[uint32]ping{}, history: map[uint32]history{},
+		trains: map[uint32]*train{}, nextTrain: rand.Uint32(),
 	}
 }
 
@@ -67,11 +70,8 @@ func (p *Prober) SetPeers(ids []uint32) {
 		return
 	}
 	p.peers = ids
-	for id := range p.pings {
-		if !slices.Contains(ids, id) {
-			delete(p.pings, id)
-		}
-	}
+	maps.DeleteFunc(p.pings, func(id uint32, _ ping) bool { return !slices.Contains(ids, id) })
+	maps.DeleteFunc(p.history, func(id uint32, _ history) bool { return !slices.Contains(ids, id) })
 	select {
 	case p.wake <- struct{}{}:
 	default:
@@ -101,6 +101,7 @@ func (p *Prober) Run(ctx context.Context) {
 		peers, roundTime := p.peers, p.roundTime()
 		p.mu.Unlock()
 		p.close(previous...)
+		p.remember(previous)
 		previous, current = current, nil
 		for _, id := range peers {
 			t := p.open(id, 1, ghost.MinProbeSize, ghost.MinProbeSize)

@@ -42,6 +42,14 @@ type Peer struct {
 	DNSName string     `json:"dns_name"`
 	Path    string     `json:"path"`
 	RTT     *float64   `json:"rtt_ms"`
+
+	SessionID  uint32         `json:"session_id"`
+	Reachable  *bool          `json:"reachable"`
+	Loss       *float64       `json:"loss"`
+	Endpoint   netip.AddrPort `json:"endpoint"`
+	MTU        *int           `json:"mtu"`
+	Redundant  bool           `json:"redundant"`
+	WhyRelayed Problem        `json:"why_relayed"`
 }
 
 // Drop counts packets that the daemon did not carry.

@@ -1,0 +1,73 @@
+package daemon
+
+import (
+	"github.com/ghostlan/ghostlan/internal/control"
+	"github.com/ghostlan/ghostlan/internal/members"
+	"github.com/ghostlan/ghostlan/internal/reach"
+	"github.com/ghostlan/ghostlan/relayclient"
+	"github.com/ghostlan/ghostlan/tunnel"
+)
+
+// A share of fewer packets than this would only mislead.
+const leastLossSamples = 5
+
+// whyRelayed words the codes of tunnel.Path.
+var whyRelayed = map[string]string{
+	"searching":        "looking for a direct path",
+	"direct_off_here":  "direct paths are turned off on this PC",
+	"direct_off_there": "they have turned direct paths off",
+	"relay_is_better":  "a direct path works, but the relay is faster or loses less",
+	"hosts_relay":      "the relay runs on one of your two PCs, so it is no detour",
+	"symmetric_nats": "both routers seem to be symmetric NATs, which use another port for each destination: " +
+		"turn on UPnP or IPv6 on them",
+	"symmetric_nat_here":  "your router seems to be a symmetric NAT, which uses another port for each destination: turn on UPnP on either router",
+	"symmetric_nat_there": "their router seems to be a symmetric NAT, which uses another port for each destination: turn on UPnP on either router",
+	"no_public_address":   "one of you does not know their public address: on a plain v5 relay or one at home, name a STUN server with --stun",
+	"no_answer":           "nothing answers directly: a firewall on either side may block UDP",
+}
+
+var udpBlocked = &control.Reason{Code: "udp_blocked", Message: "this network blocks UDP, which a direct path needs"}
+
+// offerEndpoints passes on what is known of the ways to this PC.
+func (r *privateRoom) offerEndpoints(now relayclient.Status) {
+	if r.reach == nil {
+		return
+	}
+	r.reach.SetObserved(now.Observed)
+	known := r.reach.Snapshot()
+	r.SetEndpoints(tunnel.Endpoints{
+		Addresses: known.Addresses, HostsRelay: now.RelayAddress.Addr().IsLoopback(),
+		SymmetricNAT: known.NAT == reach.Symmetric || known.NAT == reach.LikelySymmetric,
+	})
+}
+
+func (r *privateRoom) networkChanged() {
+	if r.reach != nil {
+		r.reach.NetworkChanged()
+	}
+	r.NetworkChanged()
+}
+
+func (r *privateRoom) describe(now relayclient.Status, member members.Member, peer *control.Peer) {
+	path := r.Path(member.Address)
+	switch {
+	case path.Endpoint.IsValid() && path.Relayed:
+		peer.Path = control.PathBoth
+	case path.Endpoint.IsValid():
+		peer.Path = control.PathDirect
+	}
+	peer.Reachable, peer.Endpoint, peer.Redundant, peer.RTT = new(!path.Lost), path.Endpoint, path.Redundant, control.Measured(path.RTT)
+	if path.Samples >= leastLossSamples {
+		peer.Loss = control.Share(path.Loss)
+	}
+	if path.MTU > 0 {
+		peer.MTU = new(path.MTU)
+	}
+	switch why := path.WhyRelayed; {
+	case why == "":
+	case now.Link == relayclient.LinkTLS && (why == "no_public_address" || why == "no_answer"):
+		peer.WhyRelayed = udpBlocked
+	default:
+		peer.WhyRelayed = &control.Reason{Code: why, Message: whyRelayed[why]}
+	}
+}
