@@ -59,3 +59,6 @@ func (s Status) String() string {
 		return "port mapping is off"
 	}
 }
+
+// failed reports whether the same router might do better another time.
+func (s Status) failed() bool { return s.Gateway.IsValid() && !s.Outside.IsValid() }

@@ -75,7 +75,11 @@ func New(config Config) *Gatherer {
 		g.servers = append(g.servers, &server{name: name, again: make(chan struct{}, 1), answered: make(chan struct{}, 1)})
 	}
 	if config.MapPort {
-		g.mapping = cmp.Or(config.Machine.Router, new(portmap.Router)).Map(config.Port, func() { g.update(func() {}) })
+		router := config.Machine.Router
+		if router == nil {
+			router = portmap.New(portmap.Config{Log: config.Log})
+		}
+		g.mapping = router.Map(config.Port, config.Port, func() { g.update(func() {}) })
 	}
 	g.snapshot = g.gather()
 	return g
