@@ -40,6 +40,7 @@ type connection struct {
 	request control.ConnectRequest
 	// established is set once there has been a membership to return to.
 	established bool
+	callers     int
 	session     *session
 	// failure is why the last session ended, until another is running.
 	failure error
@@ -208,11 +209,19 @@ func (c *connection) await(ctx context.Context, progress func(string)) (control.
 	}
 }
 
-// abandon ends a join that its caller has given up or seen fail, unless it has just succeeded.
-func (c *connection) abandon() {
+// addCaller counts a connect that waits, and reports whether the connection still runs.
+func (c *connection) addCaller() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.established {
+	c.callers++
+	return c.ctx.Err() == nil
+}
+
+// removeCaller ends a join that nobody waits for any more, unless it has succeeded.
+func (c *connection) removeCaller() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.callers--; c.callers == 0 && !c.established {
 		c.cancel()
 	}
 }

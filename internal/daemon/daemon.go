@@ -88,6 +88,7 @@ func (d *Daemon) Run(ctx context.Context) error {
 	if c := d.connection(); c != nil {
 		c.stop()
 	}
+	d.store.flush()
 	return err
 }
 
@@ -111,31 +112,33 @@ func (d *Daemon) Connect(ctx context.Context, request control.ConnectRequest, pr
 	if err != nil {
 		return control.Status{}, err
 	}
-	c, ours, err := d.begin(request)
+	c, err := d.begin(request)
 	if err != nil {
 		return control.Status{}, err
 	}
-	status, err := c.await(ctx, progress)
-	if err != nil && ours {
-		c.abandon()
+	defer c.removeCaller()
+	if err := c.conflict(request); err != nil {
+		return control.Status{}, err
 	}
-	return status, err
+	return c.await(ctx, progress)
 }
 
-// begin returns the connection for the request, and whether it is a new one.
-func (d *Daemon) begin(request control.ConnectRequest) (c *connection, started bool, err error) {
+// begin returns the running connection, or else a new one for the request, with one more caller.
+func (d *Daemon) begin(request control.ConnectRequest) (*connection, error) {
 	d.change.Lock()
 	defer d.change.Unlock()
 	if d.closed {
-		return nil, false, errCancelled
+		return nil, errCancelled
 	}
-	if c = d.connection(); c != nil {
-		if c.ctx.Err() == nil {
-			return c, false, c.conflict(request)
+	if c := d.connection(); c != nil {
+		if c.addCaller() {
+			return c, nil
 		}
 		c.stop() // it may still be undoing its work
 	}
-	return d.start(request, false), true, nil
+	c := d.start(request, false)
+	c.addCaller()
+	return c, nil
 }
 
 // Disconnect implements control.Service.
