@@ -3,16 +3,13 @@ package vnet
 import (
 	"context"
 	"errors"
+	"math"
 	"os"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// A change comes as a burst of messages; this gathers it into one call.
-const settleTime = 100 * time.Millisecond
-
-func watch(ctx context.Context, changed func()) error {
+func watchLinks(ctx context.Context, note func()) error {
 	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_ROUTE)
 	if err != nil {
 		return err
@@ -23,21 +20,34 @@ func watch(ctx context.Context, changed func()) error {
 	if err := unix.Bind(fd, &unix.SockaddrNetlink{Family: unix.AF_NETLINK, Groups: groups}); err != nil {
 		return err
 	}
-	defer context.AfterFunc(ctx, func() { _ = events.Close() })()
-	var message [1]byte // that one came is all we need to know
-	for settling := false; ; {
-		switch _, err := events.Read(message[:]); {
+	return readEvents(ctx, events, unix.ENOBUFS, note)
+}
+
+// watchSleep sets a timer that never runs out. The kernel cancels it whenever
+// the wall clock jumps against the monotonic one, which stands still in sleep.
+func watchSleep(ctx context.Context, note func()) error {
+	fd, err := unix.TimerfdCreate(unix.CLOCK_REALTIME, unix.TFD_CLOEXEC|unix.TFD_NONBLOCK)
+	if err != nil {
+		return err
+	}
+	timer := os.NewFile(uintptr(fd), "timerfd")
+	defer timer.Close()
+	never := unix.ItimerSpec{Value: unix.Timespec{Sec: math.MaxInt}}
+	if err := unix.TimerfdSettime(fd, unix.TFD_TIMER_ABSTIME|unix.TFD_TIMER_CANCEL_ON_SET, &never, nil); err != nil {
+		return err
+	}
+	return readEvents(ctx, timer, unix.ECANCELED, note)
+}
+
+// readEvents takes whatever it can read, and the error alsoEvent, for an event.
+func readEvents(ctx context.Context, source *os.File, alsoEvent error, note func()) error {
+	defer context.AfterFunc(ctx, func() { _ = source.Close() })()
+	for event := make([]byte, 8); ; note() { // that one came is all we need to know
+		switch _, err := source.Read(event); {
 		case ctx.Err() != nil:
 			return nil
-		case errors.Is(err, os.ErrDeadlineExceeded):
-			settling = false
-			_ = events.SetReadDeadline(time.Time{})
-			changed()
-		case err != nil && !errors.Is(err, unix.ENOBUFS):
+		case err != nil && !errors.Is(err, alsoEvent):
 			return err
-		case !settling:
-			settling = true
-			_ = events.SetReadDeadline(time.Now().Add(settleTime))
 		}
 	}
 }

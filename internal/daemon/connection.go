@@ -34,6 +34,8 @@ type connection struct {
 	network chan struct{} // signals that the machine's network has changed
 	workers sync.WaitGroup
 	relay   *relay.Server // owned by run
+	// forwarded is nil unless the router is to forward the embedded relay's port.
+	forwarded *forwardedPort
 
 	mu sync.Mutex
 	// request has its Room filled in once the relay has assigned one.
@@ -57,6 +59,7 @@ func startConnection(system system, store *store, log *slog.Logger, request cont
 		system: system, store: store, log: log, request: request, established: restore,
 		done: make(chan struct{}), network: make(chan struct{}, 1), changed: make(chan struct{}),
 	}
+	c.forwarded = newForwardedPort(system, request)
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	go c.run()
 	return c
@@ -70,6 +73,7 @@ func (c *connection) run() {
 	defer func() {
 		if c.relay != nil {
 			_ = c.relay.Close()
+			c.forwarded.close() // only now, so that the relay's goodbyes get out
 		}
 	}()
 	for {
@@ -99,7 +103,10 @@ func (c *connection) watchNetwork() {
 	}
 }
 
-func (c *connection) networkChanged() { signal(c.network) }
+func (c *connection) networkChanged() {
+	signal(c.network)
+	c.forwarded.networkChanged()
+}
 
 func (c *connection) pause() bool {
 	select {
@@ -142,6 +149,7 @@ func (c *connection) startRelay(listen string) error {
 		return err
 	}
 	c.relay = server
+	c.forwarded.open()
 	c.workers.Go(func() {
 		if err := server.Serve(); err != nil {
 			c.log.Error("the relay has stopped", "error", err)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/fault"
+	"github.com/ghostlan/ghostlan/internal/portmap"
 	"github.com/ghostlan/ghostlan/internal/statedir"
 )
 
@@ -64,8 +65,10 @@ func New(options Options) (*Daemon, error) {
 		return nil, err
 	}
 	level := cmp.Or(options.LogLevel, new(slog.LevelVar))
+	system := realSystem
+	system.router = portmap.New(portmap.Config{StateDir: options.StateDir, Log: options.Log})
 	return &Daemon{
-		log: options.Log, listener: listener, store: store, system: realSystem,
+		log: options.Log, listener: listener, store: store, system: system,
 		logLevel: level, quietLevel: max(level.Level(), slog.LevelInfo),
 	}, nil
 }
@@ -77,6 +80,9 @@ func (d *Daemon) Run(ctx context.Context) error {
 	if err := d.system.cleanUp(); err != nil {
 		d.log.Warn("cannot clean up after an earlier run", "error", err)
 	}
+	var cleaning sync.WaitGroup
+	defer cleaning.Wait()
+	cleaning.Go(func() { d.system.router.CleanUp(ctx) })
 	if request, ok := d.store.active(); ok {
 		d.log.Info("restoring the connection", "room", request.Room)
 		d.start(request, true)
@@ -164,7 +170,11 @@ func (d *Daemon) Disconnect(context.Context) (control.Status, error) {
 
 // Status implements control.Service.
 func (d *Daemon) Status(context.Context) (control.Status, error) {
-	status := d.connection().status()
+	c := d.connection()
+	status := c.status()
+	if status.State != control.Disconnected {
+		status.Warnings = append(status.Warnings, c.forwarded.warnings()...)
+	}
 	status.Warnings = append(status.Warnings, d.store.warnings()...)
 	return status, nil
 }

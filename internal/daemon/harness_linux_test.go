@@ -17,6 +17,8 @@ import (
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/ghost"
+	"github.com/ghostlan/ghostlan/internal/localnet"
+	"github.com/ghostlan/ghostlan/internal/portmap"
 	"github.com/ghostlan/ghostlan/internal/relay"
 	"github.com/ghostlan/ghostlan/internal/statedir"
 	"github.com/ghostlan/ghostlan/vnet"
@@ -77,6 +79,7 @@ func startDaemon(t *testing.T, state string, ownAddresses ...string) *testDaemon
 	}
 	d := &testDaemon{Daemon: inner, t: t}
 	d.system = system{
+		router:       portmap.New(portmap.Config{Route: func() localnet.Route { return localnet.Route{} }}),
 		cleanUp:      func() error { return nil },
 		checkOverlap: func(adapter) (string, error) { return "", nil },
 		startCapture: func(func([]byte)) (capture, error) { return nil, nil },

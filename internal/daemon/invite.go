@@ -14,6 +14,7 @@ import (
 	"github.com/ghostlan/ghostlan/internal/ghost"
 	"github.com/ghostlan/ghostlan/internal/hostport"
 	"github.com/ghostlan/ghostlan/internal/localnet"
+	"github.com/ghostlan/ghostlan/internal/portmap"
 	"github.com/ghostlan/ghostlan/internal/relay"
 	"github.com/ghostlan/ghostlan/internal/subnet"
 	"github.com/ghostlan/ghostlan/relayclient"
@@ -35,18 +36,20 @@ func (d *Daemon) Invite(ctx context.Context) (control.Invite, error) {
 	request, now := c.settings(), s.client.Status()
 	// The advertised name's addresses are what a friend with broken DNS needs.
 	if advertised, err := hostport.Parse(request.Advertise, ghost.DefaultPort); err == nil {
-		ctx, cancel := context.WithTimeout(ctx, resolveTimeout)
+		lookup, cancel := context.WithTimeout(ctx, resolveTimeout)
 		defer cancel()
 		now.RelayAliases = slices.Clone(now.RelayAliases)
-		for _, addr := range d.system.resolve(ctx, advertised.Host) {
+		for _, addr := range d.system.resolve(lookup, advertised.Host) {
 			now.RelayAliases = append(now.RelayAliases, netip.AddrPortFrom(addr, advertised.Port))
 		}
 	}
-	return makeInvite(request, now, d.system.addresses())
+	mapping := c.forwarded.forInvite(ctx)
+	return makeInvite(request, now, d.system.addresses(), mapping)
 }
 
-// makeInvite describes the room as another PC would reach it. own holds this PC's addresses.
-func makeInvite(request control.ConnectRequest, now relayclient.Status, own []netip.Addr) (control.Invite, error) {
+// makeInvite describes the room as another PC would reach it. own holds this
+// PC's addresses, and mapping is that of the embedded relay's port.
+func makeInvite(request control.ConnectRequest, now relayclient.Status, own []netip.Addr, mapping portmap.Status) (control.Invite, error) {
 	host, err := hostport.Parse(relayAddress(request), ghost.DefaultPort)
 	if err != nil {
 		return control.Invite{}, err
@@ -55,6 +58,9 @@ func makeInvite(request control.ConnectRequest, now relayclient.Status, own []ne
 	onThisPC := now.RelayAddress.Addr().IsLoopback()
 	if onThisPC {
 		known = append(ownEndpoints(request, own, now.RelayAddress.Port()), known...)
+	}
+	if mapping.Outside.IsValid() {
+		known = append(known, mapping.Outside)
 	}
 	addrs := shareable(known)
 	switch {
@@ -70,7 +76,10 @@ func makeInvite(request control.ConnectRequest, now relayclient.Status, own []ne
 			"there is no invite, because no other PC could reach this relay: connect this PC to a network, and let the relay listen on it")
 	}
 
-	invite := config.Invite{Relay: host.String(), Room: now.Room, Secret: request.Secret, RelayID: now.RelayID}
+	invite := config.Invite{
+		Relay: host.String(), Room: now.Room, Secret: request.Secret, RelayID: now.RelayID,
+		TLSPort: now.TLSPort, TLSPin: now.TLSPin, Token: request.Token,
+	}
 	if !request.Private {
 		invite.GamePort = request.GamePort
 	}
@@ -83,7 +92,7 @@ func makeInvite(request control.ConnectRequest, now relayclient.Status, own []ne
 	text, err := invite.Encode()
 	result := control.Invite{Invite: text}
 	if _, numeric := host.Numeric(); numeric || request.Advertise == "" || host.IsHomeName() {
-		result.HomeOnly, result.Advice = judgeReach(request, now.Room, reachable)
+		result.HomeOnly, result.Advice = judgeReach(request, now.Room, reachable, mapping)
 	}
 	return result, err
 }
@@ -126,7 +135,7 @@ func isLocalOnly(endpoint hostport.Endpoint) bool {
 	return endpoint.Host == "localhost" || strings.HasSuffix(endpoint.Host, ".localhost")
 }
 
-func judgeReach(request control.ConnectRequest, room string, addrs []netip.AddrPort) (homeOnly bool, advice string) {
+func judgeReach(request control.ConnectRequest, room string, addrs []netip.AddrPort, mapping portmap.Status) (homeOnly bool, advice string) {
 	public := slices.DeleteFunc(slices.Clone(addrs), func(addr netip.AddrPort) bool { return !localnet.IsPublic(addr.Addr()) })
 	if slices.ContainsFunc(public, func(addr netip.AddrPort) bool { return addr.Addr().Is4() }) || (len(public) > 0 && request.Listen == "") {
 		return false, ""
@@ -141,11 +150,32 @@ func judgeReach(request control.ConnectRequest, room string, addrs []netip.AddrP
 	if !request.Private {
 		flags = fmt.Sprintf(" --open --room %s --game-port %d%s", room, request.GamePort, flags)
 	}
-	advice = fmt.Sprintf("To let friends in from outside, forward UDP %d on your router to %s, disconnect, and run:\n"+
+	advice = fmt.Sprintf("%s, disconnect, and run:\n"+
 		"  ghostlan host%s --advertise YOUR_PUBLIC_ADDRESS\n"+
-		"Or forward nothing, and host with --relay on a server that runs ghostlan-relay.", host.Port, where, flags)
+		"Or forward nothing, and host with --relay on a server that runs ghostlan-relay.", adviseForwarding(mapping, host.Port, where), flags)
 	if len(public) > 0 {
 		return false, "From outside it works only over IPv6, and only if your router lets that in. " + advice
 	}
 	return true, advice
+}
+
+// adviseForwarding says why the router forwards nothing from the internet, and what would help.
+func adviseForwarding(mapping portmap.Status, port uint16, where string) string {
+	const goal = "To let friends in from outside, "
+	why := fmt.Sprintf("Ghostlan could not open a port to the internet, because %v.\n", mapping)
+	forward := fmt.Sprintf("forward UDP %d on your router to %s", port, where)
+	switch mapping.State {
+	case portmap.Pending:
+		return why + goal + "run `ghostlan invite` again in a moment.\nOr " + forward
+	case portmap.NoAnswer, portmap.Refused:
+		return why + goal + "allow UPnP in the router's settings and run `ghostlan invite` again.\nOr " + forward
+	case portmap.DoubleNAT:
+		why += "If that NAT is your provider's, only a relay on a server will do. If it is your own modem, "
+		if mapping.Outside.IsValid() {
+			return why + fmt.Sprintf("forward UDP %d on it to %v", port, mapping.Outside)
+		}
+		return why + fmt.Sprintf("forward UDP %d on it to your router, and on that to %s", port, where)
+	default:
+		return goal + forward
+	}
 }

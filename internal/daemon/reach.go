@@ -1,8 +1,107 @@
 package daemon
 
-import "github.com/ghostlan/ghostlan/internal/reach"
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/ghostlan/ghostlan/internal/control"
+	"github.com/ghostlan/ghostlan/internal/fault"
+	"github.com/ghostlan/ghostlan/internal/hostport"
+	"github.com/ghostlan/ghostlan/internal/portmap"
+	"github.com/ghostlan/ghostlan/internal/reach"
+	"github.com/ghostlan/ghostlan/internal/relay"
+)
+
+// An invite waits this long for a router that has answered, but is slow. One
+// that does not answer is given up much sooner.
+const slowRouterTime = 4 * time.Second
 
 // machine is what a reach.Gatherer may touch.
 func (s system) machine() reach.Machine {
 	return reach.Machine{Addresses: s.addresses, Resolve: s.resolve, Router: s.router}
+}
+
+// forwardedPort is the embedded relay's port on the router. A nil one does nothing.
+type forwardedPort struct {
+	mapping *portmap.Mapping
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	mu sync.Mutex
+	// invited is the outside address in the latest invite that had one.
+	invited netip.AddrPort
+}
+
+func newForwardedPort(system system, request control.ConnectRequest) *forwardedPort {
+	listen, err := relay.ParseListen(request.Listen)
+	if request.Listen == "" || err != nil || request.NoPortMapping {
+		return nil
+	}
+	// A relay that is kept to another address is not meant for the router's side.
+	if only := listen.Addr(); only.IsValid() && !only.IsUnspecified() {
+		if own := system.addresses(); !only.Is4() || len(own) == 0 || own[0] != only {
+			return nil
+		}
+	}
+	wanted := listen.Port()
+	if advertised, err := hostport.Parse(request.Advertise, wanted); err == nil {
+		wanted = advertised.Port
+	}
+	return &forwardedPort{mapping: system.router.Map(listen.Port(), wanted, func() {})}
+}
+
+// open is called once the relay has the port, so that no other program's is opened.
+func (f *forwardedPort) open() {
+	if f != nil {
+		ctx, stop := context.WithCancel(context.Background())
+		f.stop = stop
+		f.running.Go(func() { f.mapping.Run(ctx) })
+	}
+}
+
+// close follows open, and returns when the mapping has been removed.
+func (f *forwardedPort) close() {
+	if f != nil {
+		f.stop()
+		f.running.Wait()
+	}
+}
+
+func (f *forwardedPort) networkChanged() {
+	if f != nil {
+		f.mapping.NetworkChanged()
+	}
+}
+
+// forInvite waits for the router's answer, and notes what friends will be told.
+func (f *forwardedPort) forInvite(ctx context.Context) portmap.Status {
+	if f == nil {
+		return portmap.Status{State: portmap.Off}
+	}
+	ctx, cancel := context.WithTimeout(ctx, slowRouterTime)
+	defer cancel()
+	status := f.mapping.Settle(ctx)
+	if status.State == portmap.Mapped {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.invited = status.Outside
+	}
+	return status
+}
+
+func (f *forwardedPort) warnings() []*fault.Error {
+	if f == nil {
+		return nil
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now := f.mapping.Status()
+	if !f.invited.IsValid() || f.invited == now.Outside || now.State == portmap.Off {
+		return nil
+	}
+	return []*fault.Error{fault.New(fault.InviteOutdated, fmt.Sprintf(
+		"your invite names %v, but now %v: run `ghostlan invite`, and send the new one to friends outside your home", f.invited, now))}
 }

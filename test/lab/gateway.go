@@ -1,0 +1,89 @@
+//go:build lab && linux
+
+package lab
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"os/exec"
+	"strings"
+
+	"github.com/ghostlan/ghostlan/test/standin"
+)
+
+// Gateway is a home router's port mapping, which really forwards.
+type Gateway struct {
+	*standin.Gateway
+	home   *Network
+	natpmp *Socket
+}
+
+// A mapped socket also sends from its outside port, as RFC 6886 requires.
+const gatewayRules = `
+table ip gateway {
+	chain inbound { type nat hook prerouting priority dstnat - 1; }
+	chain outbound { type nat hook postrouting priority srcnat - 1; }
+}
+flush table ip gateway
+`
+
+// StartUPnP lets the home's PCs map ports by UPnP. It hears only searches sent to the group.
+func (n *Network) StartUPnP(quirks standin.Quirks) *Gateway {
+	n.router.lab.t.Helper()
+	g := n.newGateway(quirks)
+	listener := n.router.ListenTCP(netip.AddrPortFrom(n.Gateway(), 0))
+	go func() { _ = http.Serve(listener, g) }() // ends when the test closes the listener
+	lan := n.router.Interface(bridge)
+	group := &Socket{host: n.router}
+	n.router.Do(func() (err error) {
+		group.UDPConn, err = net.ListenMulticastUDP("udp4", lan, &net.UDPAddr{IP: net.IPv4(239, 255, 255, 250), Port: 1900})
+		return err
+	})
+	n.router.lab.t.Cleanup(func() { _ = group.UDPConn.Close() })
+	n.router.nft(fmt.Sprintf("add rule inet router input ip daddr %v udp dport 1900 reject", n.Gateway()))
+	go group.answer(func(search Datagram) []byte {
+		return g.AnswerSearch(search.Payload, listener.Addr().(*net.TCPAddr).AddrPort())
+	})
+	return g
+}
+
+// StartNATPMP lets the home's PCs map ports by NAT-PMP.
+func (n *Network) StartNATPMP(quirks standin.Quirks) *Gateway {
+	n.router.lab.t.Helper()
+	g := n.newGateway(quirks)
+	g.natpmp = n.router.ListenUDPOn(netip.AddrPortFrom(n.Gateway(), 5351))
+	go g.natpmp.answer(func(request Datagram) []byte { return g.AnswerNATPMP(request.From.Addr(), request.Payload) })
+	return g
+}
+
+func (n *Network) newGateway(quirks standin.Quirks) *Gateway {
+	g := &Gateway{Gateway: &standin.Gateway{Quirks: quirks, Outside: n.router.ipv4}, home: n}
+	g.Apply = g.forward
+	return g
+}
+
+// forward runs off the test's goroutine, perhaps as the test ends, so it cannot
+// fail the test. A rule that is missing shows as traffic that never flows.
+func (g *Gateway) forward(forwards map[uint16]standin.Forward) {
+	rules := gatewayRules
+	for port, forward := range forwards {
+		rules += fmt.Sprintf("add rule ip gateway inbound iifname %q udp dport %d dnat to %v\n", Adapter, port, forward.To)
+		rules += fmt.Sprintf("add rule ip gateway outbound oifname %q ip saddr %v udp sport %d masquerade to :%d\n",
+			Adapter, forward.To.Addr(), forward.To.Port(), port)
+	}
+	nft := exec.Command("nft", "-f", "-")
+	nft.Stdin = strings.NewReader(rules)
+	_ = g.home.router.namespaces.enter(nft.Run)
+}
+
+// Restart drops the mappings and the NAT's table. By NAT-PMP, the router then says that it is back.
+func (g *Gateway) Restart() {
+	g.home.router.lab.t.Helper()
+	g.Forget()
+	g.home.ForgetMappings()
+	if g.natpmp != nil {
+		g.natpmp.Send(netip.MustParseAddrPort("224.0.0.1:5350"), g.Announcement())
+	}
+}
