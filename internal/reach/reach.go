@@ -53,9 +53,11 @@ type Gatherer struct {
 	mu        sync.Mutex
 	own       []netip.Addr
 	fromRelay netip.AddrPort
-	servers   []*server
-	strays    uint64
-	snapshot  Snapshot
+	// lastFromRelay outlasts an outage.
+	lastFromRelay netip.AddrPort
+	servers       []*server
+	strays        uint64
+	snapshot      Snapshot
 }
 
 // New returns a Gatherer whose Snapshot has the PC's own addresses already.
@@ -105,10 +107,15 @@ func (g *Gatherer) SetObserved(seen netip.AddrPort) {
 		if seen == g.fromRelay {
 			return
 		}
-		if g.fromRelay.IsValid() {
+		if seen.IsValid() && g.lastFromRelay.IsValid() && seen != g.lastFromRelay {
 			g.rebound(nil)
 		}
-		g.fromRelay = seen
+		g.fromRelay, g.lastFromRelay = seen, cmp.Or(seen, g.lastFromRelay)
+		if !seen.IsValid() {
+			for _, s := range g.servers {
+				signal(s.again) // now it is for them to watch
+			}
+		}
 	})
 }
 
