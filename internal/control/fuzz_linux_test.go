@@ -40,12 +40,17 @@ func (r *recorder) Invite(context.Context) (Invite, error) {
 	return Invite{}, nil
 }
 
+func (r *recorder) Examine(context.Context, bool) (Examination, error) {
+	r.privileged.Store(true)
+	return Examination{}, nil
+}
+
 // FuzzAPI makes any call with any body, as root and as a stranger.
 func FuzzAPI(f *testing.F) {
 	f.Add("POST /v1/connect", `{"relay":"a:1","fallback":["192.0.2.1:1"],"address":"10.80.0.2","secret":"AA==","allow":["1"],"game_port":1}`)
 	for _, call := range []string{
 		"GET /v1/status", "GET /v1/qos?member=a&probes=3&bandwidth=true", "POST /v1/disconnect", "GET /v1/invite",
-		"HEAD /v1/invite", "POST /v1/log?detailed=1", "GET /v1/log", "GET /v1/status/../%69nvite",
+		"HEAD /v1/invite", "POST /v1/log?detailed=1", "GET /v1/log", "GET /v1/doctor?adapter=tap", "GET /v1/status/../%69nvite",
 	} {
 		f.Add(call, "")
 	}

@@ -102,7 +102,12 @@ func normalise(host string) (string, error) {
 	if strings.Contains(host, ":") {
 		return "", errors.New("is not an IPv6 address: write it as 2001:db8::7, or with a port as [2001:db8::7]:40001")
 	}
-	name, err := idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false)).ToASCII(host)
+	profile := idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false))
+	name, err := profile.ToASCII(host)
+	if err == nil {
+		// idna encodes some text, such as invalid UTF-8, into a name that it then refuses.
+		_, err = profile.ToASCII(name)
+	}
 	name = strings.TrimSuffix(name, ".")
 	labels := strings.Split(name, ".")
 	valid := err == nil && len(name) <= maxNameLength
