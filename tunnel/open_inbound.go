@@ -12,7 +12,7 @@ import (
 
 // The system reports a closed port within microseconds, so two full batches is
 // enough to keep. It must divide 65536, the range of IP ids.
-const keptPackets = 64
+const keptPackets = 128
 
 type inbound struct {
 	// mu is contended only while a closed port is being handled.

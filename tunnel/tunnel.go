@@ -149,8 +149,8 @@ func (c *core) write(packets [][]byte) {
 	if len(packets) == 0 {
 		return
 	}
-	if _, err := c.device.Write(packets, deviceOffset); err != nil {
-		c.drops.add(dropDeviceFailed, 0, len(packets))
+	if written, err := c.device.Write(packets, deviceOffset); err != nil {
+		c.drops.add(dropDeviceFailed, 0, max(len(packets)-written, 1))
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
-	"golang.zx2c4.com/wireguard/tun"
 
 	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/subnet"
@@ -23,16 +22,10 @@ const (
 	noIPv6Address = 1
 )
 
-// open makes the descriptor itself, because tun.CreateTUN starts a goroutine
-// that wakes every second.
 func open(mtu int) (*Adapter, error) {
-	fd, err := createTUN()
+	device, name, err := openTUN()
 	if err != nil {
 		return nil, openError(err)
-	}
-	device, name, err := tun.CreateUnmonitoredTUNFromFD(fd)
-	if err != nil {
-		return nil, adapterError("create", err)
 	}
 	link, err := netlink.LinkByName(name)
 	if err == nil {
@@ -44,24 +37,6 @@ func open(mtu int) (*Adapter, error) {
 		return nil, adapterError("set up", err)
 	}
 	return &Adapter{device: device, name: name, index: link.Attrs().Index}, nil
-}
-
-func createTUN() (int, error) {
-	request, err := unix.NewIfreq(namePattern)
-	if err != nil {
-		return 0, err
-	}
-	fd, err := unix.Open(clonePath, unix.O_RDWR|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return 0, err
-	}
-	// Without offloads a game's packet is read straight into the buffer it leaves in.
-	request.SetUint16(unix.IFF_TUN | unix.IFF_NO_PI)
-	if err := unix.IoctlIfreq(fd, unix.TUNSETIFF, request); err != nil {
-		_ = unix.Close(fd)
-		return 0, err
-	}
-	return fd, nil
 }
 
 func openError(err error) error {

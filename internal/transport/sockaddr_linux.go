@@ -50,10 +50,11 @@ func zoneIndex(zone string) uint32 {
 	return 0
 }
 
-// An IPv4 datagram on an IPv6 socket brings both kinds of packet info.
-const controlSize = 96
+// An IPv4 datagram on an IPv6 socket brings both kinds of packet info, and a
+// train the size of its datagrams.
+const controlSize = 128
 
-// control is a datagram's ancillary data.
+// control is a message's ancillary data.
 type control struct {
 	_     [0]unix.Cmsghdr // for its alignment
 	bytes [controlSize]byte
@@ -63,39 +64,54 @@ func (c *control) at(offset int) (*unix.Cmsghdr, unsafe.Pointer) {
 	return (*unix.Cmsghdr)(unsafe.Pointer(&c.bytes[offset])), unsafe.Pointer(&c.bytes[offset+unix.CmsgLen(0)])
 }
 
-// destination returns the address to answer a received datagram from.
-func (c *control) destination(size int) (local netip.Addr, broadcast bool) {
-	for offset := 0; offset+unix.CmsgLen(unix.SizeofInet4Pktinfo) <= size; {
+// read gives m the address to answer from. It returns the size of each datagram
+// if the message is a train, and otherwise 0.
+func (c *control) read(size int, m *Message) (datagramSize int) {
+	m.Local, m.Broadcast = netip.Addr{}, false
+	for offset := 0; offset+unix.CmsgLen(0) < size; {
 		header, data := c.at(offset)
 		switch {
+		case header.Level == unix.IPPROTO_UDP && header.Type == unix.UDP_GRO:
+			datagramSize = int(*(*int32)(data))
 		case header.Level == unix.IPPROTO_IP && header.Type == unix.IP_PKTINFO:
 			// Spec_dst is one of our addresses even when Addr is a broadcast.
 			info := (*unix.Inet4Pktinfo)(data)
-			return netip.AddrFrom4(info.Spec_dst), info.Spec_dst != info.Addr
+			m.Local, m.Broadcast = netip.AddrFrom4(info.Spec_dst), info.Spec_dst != info.Addr
 		case header.Level == unix.IPPROTO_IPV6 && header.Type == unix.IPV6_PKTINFO:
-			local = netip.AddrFrom16((*unix.Inet6Pktinfo)(data).Addr)
+			if local := netip.AddrFrom16((*unix.Inet6Pktinfo)(data).Addr); !local.Is4In6() {
+				if m.Broadcast = local.IsMulticast(); !m.Broadcast {
+					m.Local = local
+				}
+			}
 		}
 		offset += unix.CmsgSpace(max(int(header.Len)-unix.CmsgLen(0), 0))
 	}
-	if local.IsMulticast() {
-		return netip.Addr{}, true
-	}
-	return local, false
+	return datagramSize
 }
 
-// setSource makes a datagram leave from local, and returns the size used.
-func (c *control) setSource(local netip.Addr) (size int) {
-	header, data := c.at(0)
+// add starts an item after the used bytes, and returns its data and the new total.
+func (c *control) add(used int, level, kind int32, size int) (unsafe.Pointer, int) {
+	header, data := c.at(used)
+	header.Level, header.Type = level, kind
+	header.SetLen(unix.CmsgLen(size))
+	return data, used + unix.CmsgSpace(size)
+}
+
+// write makes a message leave from local, if that is valid, and in datagrams of
+// datagramSize, if that is not 0. It returns the size used.
+func (c *control) write(local netip.Addr, datagramSize int) (used int) {
+	var data unsafe.Pointer
 	switch {
 	case local.Is4():
-		header.Level, header.Type, size = unix.IPPROTO_IP, unix.IP_PKTINFO, unix.SizeofInet4Pktinfo
+		data, used = c.add(used, unix.IPPROTO_IP, unix.IP_PKTINFO, unix.SizeofInet4Pktinfo)
 		*(*unix.Inet4Pktinfo)(data) = unix.Inet4Pktinfo{Spec_dst: local.As4()}
 	case local.Is6():
-		header.Level, header.Type, size = unix.IPPROTO_IPV6, unix.IPV6_PKTINFO, unix.SizeofInet6Pktinfo
+		data, used = c.add(used, unix.IPPROTO_IPV6, unix.IPV6_PKTINFO, unix.SizeofInet6Pktinfo)
 		*(*unix.Inet6Pktinfo)(data) = unix.Inet6Pktinfo{Addr: local.As16()}
-	default:
-		return 0
 	}
-	header.SetLen(unix.CmsgLen(size))
-	return unix.CmsgSpace(size)
+	if datagramSize > 0 {
+		data, used = c.add(used, unix.IPPROTO_UDP, unix.UDP_SEGMENT, 2)
+		*(*uint16)(data) = uint16(datagramSize)
+	}
+	return used
 }

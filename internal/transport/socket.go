@@ -10,8 +10,8 @@ import (
 	"github.com/ghostlan/ghostlan/internal/ghost"
 )
 
-// BatchSize is the most datagrams that one system call moves.
-const BatchSize = 32
+// BatchSize is the most datagrams that one Read returns, or one system call sends.
+const BatchSize = 64
 
 // Room for a burst from a full room while the reader is not scheduled. The
 // system's own limit applies if it is lower and we may not exceed it.

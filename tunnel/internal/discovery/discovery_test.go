@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ghostlan/ghostlan/internal/checksum"
 	"github.com/ghostlan/ghostlan/internal/subnet"
 	"github.com/ghostlan/ghostlan/tunnel/internal/ipv4"
 )
@@ -206,7 +207,7 @@ func checkFate(t *testing.T, original, packet []byte, drop string) {
 	}
 	p, ok := ipv4.Parse(packet)
 	_, port := p.Ports()
-	if !ok || p.Protocol != ipv4.UDP || p.From != self || IsHomePort(port) || ipv4.Sum(0, packet[:p.BodyOffset]) != 0xffff ||
+	if !ok || p.Protocol != ipv4.UDP || p.From != self || IsHomePort(port) || checksum.Sum(0, packet[:p.BodyOffset]) != 0xffff ||
 		(!p.To.IsMulticast() && p.To != subnet.LimitedBroadcast && p.To != subnet.Broadcast) {
 		t.Fatalf("carried %x", packet)
 	}

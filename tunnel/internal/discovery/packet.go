@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"net/netip"
 
+	"github.com/ghostlan/ghostlan/internal/checksum"
 	"github.com/ghostlan/ghostlan/tunnel/internal/ipv4"
 )
 
@@ -41,15 +42,15 @@ func parse(packet []byte) (p ipv4.Packet, drop string) {
 // that are not at hand.
 func readdress(packet []byte, p *ipv4.Packet, from, to netip.Addr) {
 	addresses := packet[addressesAt:ipv4.HeaderSize]
-	before := ipv4.Sum(0, addresses)
+	before := checksum.Sum(0, addresses)
 	*(*[4]byte)(addresses), *(*[4]byte)(addresses[4:]) = from.As4(), to.As4()
 	be.PutUint16(packet[checksumAt:], 0)
-	be.PutUint16(packet[checksumAt:], ^ipv4.Sum(0, packet[:p.BodyOffset]))
+	be.PutUint16(packet[checksumAt:], ^checksum.Sum(0, packet[:p.BodyOffset]))
 	if p.Tail {
 		return
 	}
 	if old := be.Uint16(p.Body[udpChecksumAt:]); old != 0 {
-		putUDPChecksum(p.Body, ipv4.Sum(uint64(^old)+uint64(^before), addresses))
+		putUDPChecksum(p.Body, checksum.Sum(uint64(^old)+uint64(^before), addresses))
 	}
 }
 
@@ -58,8 +59,8 @@ func readdress(packet []byte, p *ipv4.Packet, from, to netip.Addr) {
 func finishChecksum(packet []byte, p *ipv4.Packet) {
 	udp := p.Body[:ipv4.UDPHeaderSize+p.UDPPayloadSize()]
 	be.PutUint16(udp[udpChecksumAt:], 0)
-	pseudoHeader := ipv4.Sum(ipv4.UDP+uint64(len(udp)), packet[addressesAt:ipv4.HeaderSize])
-	putUDPChecksum(udp, ipv4.Sum(uint64(pseudoHeader), udp))
+	pseudoHeader := checksum.Sum(ipv4.UDP+uint64(len(udp)), packet[addressesAt:ipv4.HeaderSize])
+	putUDPChecksum(udp, checksum.Sum(uint64(pseudoHeader), udp))
 }
 
 func putUDPChecksum(udp []byte, total uint16) {

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ghostlan/ghostlan/internal/checksum"
 	"github.com/ghostlan/ghostlan/internal/subnet"
 	"github.com/ghostlan/ghostlan/tunnel/internal/ipv4"
 )
@@ -63,7 +64,7 @@ func split(packet []byte, size int) (parts [][]byte) {
 		be.PutUint16(part[lengthAt:], uint16(len(part)))
 		be.PutUint16(part[6:], place)
 		be.PutUint16(part[checksumAt:], 0)
-		be.PutUint16(part[checksumAt:], ^ipv4.Sum(0, part[:ipv4.HeaderSize]))
+		be.PutUint16(part[checksumAt:], ^checksum.Sum(0, part[:ipv4.HeaderSize]))
 		parts = append(parts, part)
 	}
 	return parts

@@ -4,8 +4,9 @@ package ipv4
 
 import (
 	"encoding/binary"
-	"math/bits"
 	"net/netip"
+
+	"github.com/ghostlan/ghostlan/internal/checksum"
 )
 
 // Protocol numbers.
@@ -111,7 +112,7 @@ func PutUDP(b []byte, id uint16, from, to netip.AddrPort) {
 	be.PutUint16(udp[4:], uint16(len(udp)))
 	be.PutUint16(udp[6:], 0)
 	// The two addresses end the IP header, so they run straight into the datagram.
-	sum := checksum(b[12:], UDP+uint64(len(udp)))
+	sum := ^checksum.Sum(UDP+uint64(len(udp)), b[12:])
 	if sum == 0 {
 		sum = 0xffff // 0 would mean "no checksum"
 	}
@@ -126,7 +127,7 @@ func PutTooBig(b, original []byte, p *Packet, mtu uint16) int {
 	clear(icmp[:icmpHeaderSize])
 	icmp[0], icmp[1] = icmpUnreachable, codeTooBig
 	be.PutUint16(icmp[6:], mtu)
-	be.PutUint16(icmp[2:], checksum(icmp[:size], 0))
+	be.PutUint16(icmp[2:], ^checksum.Sum(0, icmp[:size]))
 	putHeader(b[:HeaderSize+size], ICMP, 0, p.To, p.From)
 	return HeaderSize + size
 }
@@ -138,23 +139,5 @@ func putHeader(b []byte, protocol uint8, id uint16, from, to netip.Addr) {
 	be.PutUint16(b[6:], flagDontFragment)
 	b[8], b[9], b[10], b[11] = defaultTTL, protocol, 0, 0
 	*(*[4]byte)(b[12:]), *(*[4]byte)(b[16:]) = from.As4(), to.As4()
-	be.PutUint16(b[10:], checksum(b[:HeaderSize], 0))
-}
-
-func checksum(b []byte, sum uint64) uint16 { return ^Sum(sum, b) }
-
-// Sum adds b to sum in ones' complement, as RFC 1071 does, eight bytes at a time.
-func Sum(sum uint64, b []byte) uint16 {
-	var carry uint64
-	for ; len(b) >= 8; b = b[8:] {
-		sum, carry = bits.Add64(sum, be.Uint64(b), carry)
-	}
-	var tail [8]byte
-	copy(tail[:], b)
-	sum, carry = bits.Add64(sum, be.Uint64(tail[:]), carry)
-	sum = sum>>32 + sum&0xffffffff + carry
-	for sum > 0xffff {
-		sum = sum>>16 + sum&0xffff
-	}
-	return uint16(sum)
+	be.PutUint16(b[10:], ^checksum.Sum(0, b[:HeaderSize]))
 }

@@ -1,6 +1,10 @@
 package ipv4
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/ghostlan/ghostlan/internal/checksum"
+)
 
 const (
 	flagSYN = 0x02
@@ -30,7 +34,7 @@ func (p *Packet) ClampMSS(limit uint16) {
 				// RFC 1624. A field at an odd offset counts with its bytes swapped.
 				swap := i % 2 * 8
 				sum := uint64(^be.Uint16(tcp[16:])) + uint64(bits.RotateLeft16(^offered, swap)) + uint64(bits.RotateLeft16(limit, swap))
-				be.PutUint16(tcp[16:], checksum(nil, sum))
+				be.PutUint16(tcp[16:], ^checksum.Sum(sum, nil))
 			}
 			return
 		}

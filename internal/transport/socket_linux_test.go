@@ -1,0 +1,121 @@
+package transport
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"slices"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ghostlan/ghostlan/internal/ghost"
+)
+
+// bursts makes runs of datagrams of one size, small enough in all for any socket's buffer.
+func bursts(random *rand.Rand, to netip.AddrPort) (messages []Message) {
+	for range 3 {
+		size := []int{0, 1, 200, 1472}[random.IntN(4)]
+		for range 1 + random.IntN(50-size/50) {
+			data := make([]byte, size)
+			for i := range data {
+				data[i] = byte(random.Uint32())
+			}
+			messages = append(messages, Message{Data: data, Remote: to})
+		}
+	}
+	return messages
+}
+
+func expectAll(t *testing.T, r *Reader, want []Message) {
+	t.Helper()
+	for len(want) > 0 {
+		messages, err := r.Read()
+		if err != nil || len(messages) > len(want) {
+			t.Fatalf("read %d of the last %d, %v", len(messages), len(want), err)
+		}
+		for i, m := range messages {
+			if !bytes.Equal(m.Data, want[i].Data) || cap(m.Data) != ghost.MaxDatagram || !m.Local.IsLoopback() {
+				t.Fatalf("got %d bytes to %v, want %d others", len(m.Data), m.Local, len(want[i].Data))
+			}
+			// As their users do, which must harm no neighbour.
+			whole := r.WithHeadroom(i)
+			clear(whole[:cap(whole)])
+		}
+		want = want[len(messages):]
+	}
+}
+
+func TestDatagramsArriveAsTheyLeftWithAndWithoutOffloads(t *testing.T) {
+	open := func(t *testing.T, offload string) *Socket {
+		t.Setenv("GHOSTLAN_OFFLOAD", offload)
+		return listen(t, netip.AddrPort{})
+	}
+	for _, sender := range []string{"on", "off", "refused"} {
+		for _, receiver := range []string{"on", "off"} {
+			t.Run(sender+" to "+receiver, func(t *testing.T) {
+				from, to := open(t, sender), open(t, receiver)
+				if sender == "refused" { // as on an adapter that cannot do checksums
+					_ = from.raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_NO_CHECK, 1) })
+				}
+				random, writer, reader := rand.New(rand.NewPCG(1, 2)), from.NewWriter(), to.NewReader(8)
+				for range 100 {
+					messages := bursts(random, at("127.0.0.1", to.Addr().Port()))
+					if sent, err := writer.Write(messages); sent != len(messages) || err != nil {
+						t.Fatalf("sent %d of %d, %v", sent, len(messages), err)
+					}
+					expectAll(t, reader, messages)
+				}
+			})
+		}
+	}
+}
+
+func TestATrainHasOneReceiverAndOneSourceAndFitsAMessage(t *testing.T) {
+	m := Message{Data: make([]byte, 1472), Remote: at("127.0.0.1", 1)}
+	elsewhere, otherSource, short := m, m, m
+	elsewhere.Remote, otherSource.Local, short.Data = at("127.0.0.1", 2), m.Remote.Addr(), m.Data[:9]
+	for i, c := range []struct {
+		messages []Message
+		want     int
+	}{
+		{[]Message{m, m, elsewhere}, 2},
+		{[]Message{m, otherSource}, 1},
+		{[]Message{m, m, short, short}, 3},
+		{[]Message{short, m}, 1},
+		{slices.Repeat([]Message{m}, BatchSize), 44},
+	} {
+		if got := trainLength(c.messages); got != c.want {
+			t.Errorf("case %d: got %d, want %d", i, got, c.want)
+		}
+	}
+}
+
+func TestTrainsCrossTheKernelWholeAndDoNotAllocate(t *testing.T) {
+	s := listen(t, at("127.0.0.1", 0))
+	writer, reader, train := s.NewWriter(), s.NewReader(0), slices.Repeat([]Message{{Data: []byte("kickflip"), Remote: s.Addr()}}, BatchSize)
+	allocs := testing.AllocsPerRun(200, func() {
+		_, _ = writer.Write(train)
+		if messages, err := reader.Read(); len(messages) != BatchSize || reader.done != 1 {
+			t.Fatalf("%d datagrams in %d messages, %v", len(messages), reader.done, err)
+		}
+	})
+	if allocs != 0 {
+		t.Errorf("%v allocations", allocs)
+	}
+}
+
+func TestAnOversizedDatagramIsCutShort(t *testing.T) {
+	s := listen(t, at("127.0.0.1", 0))
+	conn, err := net.DialTimeout("udp", s.Addr().String(), time.Second)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	_, _ = conn.Write(make([]byte, maxTrain))
+	if m := readOne(t, s.NewReader(0)); len(m.Data) != ghost.MaxDatagram {
+		t.Errorf("got %d bytes", len(m.Data))
+	}
+}

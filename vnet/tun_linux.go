@@ -1,0 +1,162 @@
+package vnet
+
+import (
+	"os"
+	"sync"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ghostlan/ghostlan/internal/fastpath"
+	"github.com/ghostlan/ghostlan/vnet/internal/offload"
+)
+
+// tunBatch holds the packets of one 64 kB TCP frame, with room to spare.
+const tunBatch = 64
+
+// tunDevice is a TUN. wireguard-go's is not used, because it reads one frame a
+// call and cannot let a game's packet overtake a copy.
+type tunDevice struct {
+	*os.File
+	in  tunReader
+	out tunWriter
+}
+
+// tunEnd is what reading and writing each need.
+type tunEnd struct {
+	raw syscall.RawConn
+	// skip is how much of each frame the kernel does without: the header, if it has no offloads.
+	skip int
+	// call is bound once, so that no closure is made for each batch. The rest
+	// are its arguments and results.
+	call    func(fd uintptr) bool
+	buffers [][]byte
+	offset  int
+	count   int
+	err     error
+}
+
+func openTUN() (*tunDevice, string, error) {
+	request, err := unix.NewIfreq(namePattern)
+	if err != nil {
+		return nil, "", err
+	}
+	fd, err := unix.Open(clonePath, unix.O_RDWR|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, "", err
+	}
+	create := func(flags uint16) error {
+		request.SetUint16(unix.IFF_TUN | unix.IFF_NO_PI | flags)
+		return unix.IoctlIfreq(fd, unix.TUNSETIFF, request)
+	}
+	d, end := &tunDevice{}, tunEnd{}
+	if fastpath.Offloads() && create(unix.IFF_VNET_HDR) == nil {
+		// UDP's came with Linux 6.2, and is only to be had for both versions of IP.
+		const tcp, udp = unix.TUN_F_CSUM | unix.TUN_F_TSO4, unix.TUN_F_USO4 | unix.TUN_F_USO6
+		d.out.joiner.TCP = unix.IoctlSetInt(fd, unix.TUNSETOFFLOAD, tcp) == nil
+		d.out.joiner.UDP = unix.IoctlSetInt(fd, unix.TUNSETOFFLOAD, tcp|udp) == nil
+	} else if end.skip, err = offload.HeaderSize, create(0); err != nil {
+		_ = unix.Close(fd)
+		return nil, "", err
+	}
+	d.File = os.NewFile(uintptr(fd), clonePath)
+	end.raw, _ = d.SyscallConn() // fails only for a nil file
+	d.in.tunEnd, d.out.tunEnd = end, end
+	d.in.call, d.out.call = d.in.fill, d.out.drain
+	return d, request.Name(), nil
+}
+
+func (*tunDevice) BatchSize() int { return tunBatch }
+
+func (d *tunDevice) Read(buffers [][]byte, sizes []int, offset int) (int, error) {
+	r := &d.in
+	r.turns.Take()
+	r.buffers, r.sizes, r.offset, r.count, r.err = buffers, sizes, offset, 0, nil
+	if err := r.raw.Read(r.call); err != nil {
+		return 0, err
+	}
+	return r.count, r.err
+}
+
+// Write goes on after a packet that the system refuses, and returns the last error.
+func (d *tunDevice) Write(buffers [][]byte, offset int) (int, error) {
+	w := &d.out
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.buffers, w.offset, w.count, w.err = buffers, offset, 0, nil
+	if err := w.raw.Write(w.call); err != nil {
+		return 0, err
+	}
+	return w.count, w.err
+}
+
+type tunReader struct {
+	tunEnd
+	sizes    []int
+	turns    fastpath.Turns
+	splitter offload.Splitter
+}
+
+// fill empties the kernel's queue, and then tops the batch up with bulk. It
+// reports false, to wait, only if it has nothing.
+func (r *tunReader) fill(fd uintptr) bool {
+	// A flood of small packets leaves half of each batch to any bulk.
+	for r.count < len(r.buffers) && (2*r.count < len(r.buffers) || !r.splitter.Waiting()) {
+		frame := r.splitter.Buffer()
+		if frame == nil {
+			break
+		}
+		size, errno := fastpath.Call(unix.SYS_READ, fd, unsafe.Pointer(&frame[r.skip]), len(frame)-r.skip)
+		if errno != 0 {
+			if errno != unix.EAGAIN {
+				r.err = errno
+			}
+			break
+		}
+		r.add(r.splitter.Add(min(r.skip+size, len(frame)), r.next()))
+	}
+	for r.count < len(r.buffers) && r.splitter.Waiting() {
+		r.add(r.splitter.Next(r.next()))
+	}
+	if r.count == 0 && r.err == nil {
+		r.turns.Waited()
+		return false
+	}
+	return true
+}
+
+func (r *tunReader) next() []byte { return r.buffers[r.count][r.offset:] }
+
+func (r *tunReader) add(size int) {
+	if size > 0 {
+		r.sizes[r.count] = size
+		r.count++
+	}
+}
+
+type tunWriter struct {
+	tunEnd
+	mu      sync.Mutex
+	joiner  offload.Joiner
+	vectors [1 + offload.MaxJoined]unix.Iovec
+}
+
+func (w *tunWriter) drain(fd uintptr) bool {
+	for len(w.buffers) > 0 {
+		parts := w.joiner.Frame(w.buffers, w.offset)
+		parts[0] = parts[0][w.skip:]
+		for i, part := range parts {
+			w.vectors[i].Base = unsafe.SliceData(part)
+			w.vectors[i].SetLen(len(part))
+		}
+		packets := len(parts) - 1
+		if _, errno := fastpath.Call(unix.SYS_WRITEV, fd, unsafe.Pointer(&w.vectors), len(parts)); errno != 0 {
+			w.err = errno
+		} else {
+			w.count += packets
+		}
+		w.buffers = w.buffers[packets:]
+	}
+	return true
+}
