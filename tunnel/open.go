@@ -103,6 +103,7 @@ func (t *Tunnel) wrap(now time.Duration, raw []byte, self netip.Addr, form ghost
 	case !subnet.IsMember(packet.To):
 		reason = dropOutsideRoom
 	}
+	t.observeSent(now, &packet, toAll, reason)
 	if reason != "" {
 		t.drops.add(reason, toPort, 1)
 		return nil

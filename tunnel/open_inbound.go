@@ -56,6 +56,7 @@ func (t *Tunnel) deliver(now time.Duration, buffers [][]byte, offset int) (unkno
 		if game.To == room.self {
 			to = netip.AddrPortFrom(room.self, t.ports.route(now, sender))
 		}
+		t.observer.Delivered(now, sender, t.config.GamePort, to.Port(), game.To != room.self)
 		// The capacity is cut so that a device cannot merge packets into it.
 		end := offset + ghost.GameHeaderSize + len(game.Data)
 		packet := buffer[offset-Headroom : end : end]

@@ -14,6 +14,7 @@ import (
 	"github.com/ghostlan/ghostlan/tunnel/internal/discovery"
 	"github.com/ghostlan/ghostlan/tunnel/internal/ether"
 	"github.com/ghostlan/ghostlan/tunnel/internal/ipv4"
+	"github.com/ghostlan/ghostlan/tunnel/internal/observe"
 	"github.com/ghostlan/ghostlan/tunnel/internal/secure"
 )
 
@@ -66,6 +67,7 @@ type core struct {
 	start     time.Time
 	discovery *discovery.Filter
 	drops     dropTable
+	observer  observe.Observer
 
 	// outMu guards all outbound state. Only a copied broadcast ever contends for it.
 	outMu sync.Mutex

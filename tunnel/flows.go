@@ -1,0 +1,80 @@
+package tunnel
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/ghostlan/ghostlan/tunnel/internal/ipv4"
+	"github.com/ghostlan/ghostlan/tunnel/internal/observe"
+)
+
+// Flow is the recent packets between two ports, in one direction, that had one
+// outcome. Of TCP it holds only the attempts to connect, and their answers.
+type Flow struct {
+	// Member is the other end, or 10.80.0.255 for what this PC sent to all.
+	Member                  netip.Addr
+	Inbound, TCP, Broadcast bool
+	LocalPort, RemotePort   uint16
+	// Outcome is one of those that docs/api.md lists.
+	Outcome string
+	Count   uint64
+	// Idle is the time since the last packet.
+	Idle time.Duration
+}
+
+var outcomeNames = [...]string{
+	observe.Carried: "carried", observe.Accepted: "accepted", observe.Refused: "refused", observe.Blocked: "blocked",
+	observe.TooBig: string(dropTooBig), observe.ForeignSource: string(dropForeignSource), observe.NoSuchMember: string(dropNoSuchMember),
+}
+
+// Flows returns those of the last two minutes: at most 16 for each member and direction.
+func (c *core) Flows() (flows []Flow) {
+	for _, f := range c.observer.Flows(c.now()) {
+		flows = append(flows, Flow{
+			Member: f.Member, Inbound: f.Inbound, TCP: f.TCP, Broadcast: f.Broadcast, LocalPort: f.LocalPort, RemotePort: f.RemotePort,
+			Outcome: outcomeNames[f.Outcome], Count: f.Count, Idle: f.Idle,
+		})
+	}
+	return flows
+}
+
+// Knock hands this PC an empty UDP datagram as if a member had sent it, so that
+// the caller can see whether the system lets it in.
+func (c *core) Knock(from, to netip.AddrPort) {
+	packet := make([]byte, deviceOffset+ipv4.UDPOverhead)
+	ipv4.PutUDP(packet[deviceOffset:], 0, from, to)
+	c.write([][]byte{packet})
+}
+
+// observeSent takes a packet of this PC's, whose ports are still in place, and
+// why it is dropped, if it is.
+func (c *core) observeSent(now time.Duration, packet *ipv4.Packet, toAll bool, reason dropReason) {
+	if outcome := outcomeOf(reason); outcome != 0 {
+		c.observer.Outbound(now, packet, toAll, outcome)
+	}
+}
+
+// observeReceived is observeSent for a packet that is known to be from its source.
+func (c *core) observeReceived(now time.Duration, packet *ipv4.Packet, toAll bool, reason dropReason) {
+	if outcome := outcomeOf(reason); outcome != 0 {
+		c.observer.Inbound(now, packet, toAll, outcome)
+	}
+}
+
+// outcomeOf returns 0 for a drop that is no fault of a game's.
+func outcomeOf(reason dropReason) observe.Outcome {
+	switch reason {
+	case "":
+		return observe.Carried
+	case dropOtherPort, dropTCP, "blocked_tcp", "blocked_udp":
+		return observe.Blocked
+	case dropTooBig:
+		return observe.TooBig
+	case dropForeignSource:
+		return observe.ForeignSource
+	case dropNoSuchMember:
+		return observe.NoSuchMember
+	default:
+		return 0
+	}
+}
