@@ -19,8 +19,10 @@ type Examination struct {
 	// AdapterError is set, in no room, if the daemon could not make an adapter.
 	AdapterError *fault.Error `json:"adapter_error"`
 	// Relay is null in no room.
-	Relay       *RelayWays `json:"relay"`
-	NoDiscovery bool       `json:"no_discovery"`
+	Relay *RelayWays `json:"relay"`
+	// STUN holds the servers that the room may ask.
+	STUN        []string `json:"stun"`
+	NoDiscovery bool     `json:"no_discovery"`
 	// Inbound and Outbound are the fate of a test datagram on the room's adapter.
 	Inbound  Passage `json:"inbound"`
 	Outbound Passage `json:"outbound"`
@@ -56,7 +58,6 @@ const (
 	Blocked       Outcome = "blocked"
 	TooBig        Outcome = "too_big"
 	ForeignSource Outcome = "foreign_source"
-	NoSuchMember  Outcome = "no_such_member"
 )
 
 // Flow is the recent packets between two ports, in one direction, that had one

@@ -4,28 +4,104 @@ package doctor
 
 import (
 	"context"
+	"slices"
+	"sync"
+	"time"
 
 	"github.com/ghostlan/ghostlan/config"
 	"github.com/ghostlan/ghostlan/internal/control"
+	"github.com/ghostlan/ghostlan/internal/fault"
 )
 
 // Options say what to examine.
 type Options struct {
 	Daemon *control.Client
-	// Settings name the relay to check while the daemon is in no room. With nil,
-	// no relay is contacted but that of the present room.
+	// Settings name the relay to check while the daemon is in no room. With nil, or
+	// an empty Relay, no relay is contacted but that of the present room.
 	Settings *config.Settings
+	// SettingsError, if not nil, is why there are no Settings.
+	SettingsError error
 }
 
-// Run makes every check, in a few seconds at most. What fails is a finding.
+// evidence is what the checks start from.
+type evidence struct {
+	settings *config.Settings
+	// status and exam are nil if the daemon did not give them.
+	status *control.Status
+	exam   *control.Examination
+	// homeOnly is set while a host waits with an invite that works at home only, and says what to do.
+	homeOnly string
+}
+
+func (e evidence) inRoom() bool    { return e.status != nil && e.status.State != control.Disconnected }
+func (e evidence) connected() bool { return e.status != nil && e.status.State == control.Connected }
+func (e evidence) wantsTAP() bool  { return e.settings != nil && e.settings.Adapter == "tap" }
+
+// private reports whether the present room, or else the intended one, is private.
+func (e evidence) private() bool {
+	if e.inRoom() {
+		return e.status.Private
+	}
+	return e.settings != nil && (e.settings.Secret != nil || e.settings.Password != "")
+}
+
+// checksTimeout is a little more than a search for a relay takes to fail.
+const checksTimeout = 8 * time.Second
+
+// Run makes every check. That takes a moment, or a few seconds where something
+// stays silent. Whatever fails is a finding.
 func Run(ctx context.Context, options Options) Report {
 	report := Report{Findings: []Finding{}, Passed: []Check{}, Skipped: []Check{}, Announcements: []Announcement{}}
-	if _, err := options.Daemon.Status(ctx); err != nil {
-		report.Findings = append(report.Findings, Finding{
-			Code: "daemon_not_running", Check: "service", Severity: Broken, Message: "The service does not answer.", Fix: err.Error(),
-		})
-	} else {
-		report.Passed = append(report.Passed, Check{"service", "The service answers."})
+	report.evidence = askDaemon(ctx, &report, options)
+	if options.SettingsError != nil {
+		report.failed(checkSettings, Broken, options.SettingsError)
 	}
+	ctx, cancel := context.WithTimeout(ctx, checksTimeout)
+	defer cancel()
+
+	checks := []func(context.Context, *Report, evidence){examineAdapter, examineRoutes, examineRelay, examineRoom, examineNames, examineTraffic}
+	parts := make([]Report, len(checks))
+	var running sync.WaitGroup
+	for i, check := range checks {
+		running.Go(func() { check(ctx, &parts[i], report.evidence) })
+	}
+	running.Wait()
+	for _, part := range parts {
+		report.include(part)
+	}
+	slices.SortStableFunc(report.Findings, func(a, b Finding) int { return a.Severity.rank() - b.Severity.rank() })
 	return report
+}
+
+func askDaemon(ctx context.Context, r *Report, options Options) evidence {
+	e := evidence{settings: options.Settings}
+	status, err := options.Daemon.Status(ctx)
+	if err != nil {
+		r.failed(checkService, Broken, err)
+		r.skip(checkPermission, noService)
+		return e
+	}
+	e.status = &status
+	switch exam, err := options.Daemon.Examine(ctx, e.wantsTAP()); {
+	case err == nil:
+		e.exam = &exam
+		r.pass(checkService, "Ghostlan %s is running.", exam.Version)
+		r.pass(checkPermission, "You may join and leave rooms.")
+		if e.connected() && status.Relay.Embedded && len(status.Peers) == 0 {
+			if invite, err := options.Daemon.Invite(ctx); err == nil && invite.HomeOnly {
+				e.homeOnly = invite.Advice
+			}
+		}
+	case fault.Is(err, fault.NoPermission):
+		r.pass(checkService, "Ghostlan is running.")
+		severity := Broken
+		if e.inRoom() {
+			severity = Warning // another user has joined, and games work for all
+		}
+		r.find(checkPermission, fault.NoPermission, severity, "You may not join or leave rooms, or see the game's traffic.", sentence(err.Error()))
+	default:
+		r.failed(checkService, Broken, err)
+		r.skip(checkPermission, noService)
+	}
+	return e
 }

@@ -16,6 +16,8 @@ type Report struct {
 	Skipped []Check `json:"skipped"`
 	// Announcements are the recent broadcasts and multicasts of games in the room.
 	Announcements []Announcement `json:"announcements"`
+
+	evidence evidence
 }
 
 // Severity says how much a finding matters.

@@ -1,0 +1,223 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/ghostlan/ghostlan/internal/control"
+	"github.com/ghostlan/ghostlan/internal/entry"
+	"github.com/ghostlan/ghostlan/internal/fault"
+	"github.com/ghostlan/ghostlan/internal/ghost"
+	"github.com/ghostlan/ghostlan/internal/hostport"
+	"github.com/ghostlan/ghostlan/internal/localnet"
+	"github.com/ghostlan/ghostlan/internal/transport"
+	"github.com/ghostlan/ghostlan/relayclient"
+)
+
+const (
+	lookupTimeout = 2 * time.Second
+	// Of a resolver's answer, this many addresses are tried.
+	maxAddresses = 8
+)
+
+// way is one source of the relay's address, and how it turned out.
+type way struct {
+	name   string
+	system bool
+	// failure is empty if the relay answered.
+	failure string
+	answer  answer
+}
+
+func (w way) works() bool { return w.failure == "" }
+
+// examineRelay also makes the checks that need the relay's help.
+func examineRelay(ctx context.Context, r *Report, e evidence) {
+	skip := func(why string, checks ...string) {
+		for _, check := range checks {
+			r.skip(check, why)
+		}
+	}
+	relay, why := relayToExamine(e)
+	link, err := transport.NewLink(0)
+	if err != nil {
+		why = sentence(err.Error())
+	} else {
+		defer link.Close()
+	}
+	if why != "" {
+		skip(why, checkRelay, checkUDP, checkNAT, checkMTU)
+		return
+	}
+	p := &prober{link: link}
+	nat := newNATTest(p, e)
+	go func() { _ = link.Serve(0, transport.Receivers{Control: p.handle, STUN: nat.handle}) }() // ends with the link
+
+	// The verdict is connect's own, which knows of tokens, versions and TLS.
+	verdict := make(chan error, 1)
+	go func() { verdict <- tryAsConnect(ctx, e) }()
+	ways := p.tryWays(ctx, relay)
+	reached, byUDP := answer{}, false
+	if i := slices.IndexFunc(ways, way.works); i >= 0 {
+		reached, byUDP = ways[i].answer, true
+	} else if e.connected() {
+		reached, byUDP = p.greet(ctx, e.status.Relay.Address)
+	}
+	if err := <-verdict; err != nil {
+		r.failed(checkRelay, Broken, err)
+	} else if e.inRoom() && !e.connected() && !byUDP {
+		r.skip(checkRelay, sentence(describeWays(ways))) // the room's finding says what to do
+	} else {
+		judgeWays(r, relay.Address, ways, byUDP)
+		if !byUDP {
+			r.find(checkUDP, codeUDPBlocked, Warning,
+				fmt.Sprintf("Relay %s does not answer UDP from here, so games go over TLS, with more lag and no direct paths.", relay.Address),
+				"Let UDP out in this PC's firewall or the router, or play from another network.")
+		}
+	}
+	switch {
+	case !byUDP:
+		if !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Check == checkUDP }) {
+			skip("The relay does not answer.", checkUDP)
+		}
+		skip("The relay does not answer UDP.", checkNAT, checkMTU)
+	case reached.from.Addr().IsLoopback():
+		skip("The relay is on this PC.", checkUDP, checkNAT, checkMTU)
+	default:
+		r.pass(checkUDP, "UDP gets to %s and back.", reached.from)
+		nat.examine(ctx, r, e, reached)
+		examineMTU(ctx, r, e, p, reached)
+	}
+}
+
+func relayToExamine(e evidence) (relay control.RelayWays, whyNone string) {
+	switch {
+	case e.inRoom() && e.exam != nil && e.exam.Relay != nil:
+		return *e.exam.Relay, ""
+	case e.inRoom():
+		return relay, noEvidence
+	case e.settings == nil || e.settings.Relay == "":
+		return relay, "No relay is named: give a profile, an invite or --relay."
+	default:
+		named := entry.Relay(*e.settings)
+		return control.RelayWays{Address: named.Address, ID: named.ID, Fallback: named.Fallback, Resolvers: named.Resolvers}, ""
+	}
+}
+
+func tryAsConnect(ctx context.Context, e evidence) error {
+	if e.inRoom() {
+		return nil // the daemon is doing so
+	}
+	_, err := relayclient.ListRooms(ctx, entry.Relay(*e.settings))
+	if err != nil && ctx.Err() != nil {
+		return fault.New(fault.NoAnswer, fmt.Sprintf("no answer from relay %s: check the address, and that the relay is running", e.settings.Relay))
+	}
+	return err
+}
+
+func judgeWays(r *Report, relay string, ways []way, byUDP bool) {
+	if first := ways[0]; first.system && !first.works() && byUDP {
+		r.find(checkRelay, codeRelayNameFails, Warning,
+			fmt.Sprintf("This PC's DNS does not lead to relay %s, which had to be found another way (%s).", relay, describeWays(ways)),
+			"Allow the name in your DNS filter, or use another DNS server. If the relay has moved, ask for its new address.")
+	}
+	if byUDP {
+		r.pass(checkRelay, "%s answers (%s).", relay, describeWays(ways))
+	} else {
+		r.pass(checkRelay, "%s answers over TLS.", relay)
+	}
+}
+
+func describeWays(ways []way) string {
+	var parts []string
+	for _, w := range ways {
+		if w.works() {
+			parts = append(parts, w.name+": works")
+		} else {
+			parts = append(parts, w.name+": "+w.failure)
+		}
+	}
+	return strings.Join(parts, "; ")
+}
+
+// tryWays returns the relay's own address or name first. As in connect, other
+// resolvers learn the name only if the system's has failed.
+func (p *prober) tryWays(ctx context.Context, relay control.RelayWays) []way {
+	endpoint, _ := hostport.Parse(relay.Address, ghost.DefaultPort) // config or the daemon has checked it
+	var trying sync.WaitGroup
+	fallbacks := make([]way, len(relay.Fallback))
+	for i, addr := range relay.Fallback {
+		trying.Go(func() {
+			if fallbacks[i] = p.tryAddresses(ctx, "fallback "+addr.String(), addr); fallbacks[i].works() && relay.ID != "" && fallbacks[i].answer.id != relay.ID {
+				fallbacks[i].failure = "is another relay"
+			}
+		})
+	}
+	addr, numeric := endpoint.Numeric()
+	ways := make([]way, 1)
+	if numeric {
+		ways[0] = p.tryAddresses(ctx, "given address", addr)
+	} else {
+		ways[0] = p.tryResolver(ctx, "system resolver", net.DefaultResolver, endpoint)
+		ways[0].system = true
+	}
+	if !numeric && !ways[0].works() {
+		resolvers := slices.DeleteFunc(slices.Clone(relay.Resolvers), func(server netip.AddrPort) bool {
+			return endpoint.IsHomeName() && localnet.IsPublic(server.Addr())
+		})
+		ways = append(ways, make([]way, len(resolvers))...)
+		for i, server := range resolvers {
+			trying.Go(func() { ways[1+i] = p.tryResolver(ctx, "resolver "+server.String(), resolverAt(server), endpoint) })
+		}
+	}
+	trying.Wait()
+	return append(ways, fallbacks...)
+}
+
+func resolverAt(server netip.AddrPort) *net.Resolver {
+	return &net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, server.String())
+	}}
+}
+
+func (p *prober) tryResolver(ctx context.Context, name string, resolver *net.Resolver, relay hostport.Endpoint) way {
+	lookup, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	// Networks often drop one of the two questions, so each has its own answer.
+	var families [2][]netip.Addr
+	var asking sync.WaitGroup
+	for i, network := range []string{"ip4", "ip6"} {
+		asking.Go(func() { families[i], _ = resolver.LookupNetIP(lookup, network, relay.Host) })
+	}
+	asking.Wait()
+	var addrs []netip.AddrPort
+	for _, found := range families {
+		for _, addr := range found[:min(len(found), maxAddresses/2)] {
+			if !addr.Unmap().IsUnspecified() { // a filter's way of saying no
+				addrs = append(addrs, netip.AddrPortFrom(addr.Unmap(), relay.Port))
+			}
+		}
+	}
+	if len(addrs) == 0 {
+		return way{name: name, failure: "no address"}
+	}
+	w := p.tryAddresses(ctx, name, addrs...)
+	if !w.works() {
+		w.failure += " at " + addrs[0].Addr().String()
+	}
+	return w
+}
+
+func (p *prober) tryAddresses(ctx context.Context, name string, addrs ...netip.AddrPort) way {
+	got, answered := p.greet(ctx, addrs...)
+	if !answered {
+		return way{name: name, failure: "no answer"}
+	}
+	return way{name: name, answer: got}
+}

@@ -1,0 +1,103 @@
+package doctor
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/ghostlan/ghostlan/internal/fault"
+)
+
+// A player acts on the first few findings of a kind, and a member must not be able to bury the others.
+const maxFindingsOfACode = 3
+
+func (s Severity) rank() int {
+	if s == Broken {
+		return 0
+	}
+	return 1
+}
+
+// find adds a finding, unless it has been made, or enough as grave of its kind have.
+func (r *Report) find(check string, code fault.Code, severity Severity, message, fix string) {
+	alike := 0
+	for _, f := range r.Findings {
+		if f.Message == message {
+			return
+		} else if f.Code == code && f.Severity == severity {
+			alike++
+		}
+	}
+	if alike < maxFindingsOfACode {
+		r.Findings = append(r.Findings, Finding{Code: code, Check: check, Severity: severity, Message: message, Fix: fix})
+	}
+}
+
+// failed adds an error of package fault as a finding.
+func (r *Report) failed(check string, severity Severity, err error) {
+	message, fix := splitAdvice(err.Error())
+	r.find(check, fault.From(err).Code, severity, message, fix)
+}
+
+// pass does nothing for a check that has a finding.
+func (r *Report) pass(check, format string, args ...any) {
+	if !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Check == check }) {
+		r.Passed = append(r.Passed, Check{check, fmt.Sprintf(format, args...)})
+	}
+}
+
+func (r *Report) skip(check, why string) { r.Skipped = append(r.Skipped, Check{check, why}) }
+
+func (r *Report) include(part Report) {
+	for _, f := range part.Findings {
+		r.find(f.Check, f.Code, f.Severity, f.Message, f.Fix)
+	}
+	r.Passed, r.Skipped = append(r.Passed, part.Passed...), append(r.Skipped, part.Skipped...)
+	r.Announcements = append(r.Announcements, part.Announcements...)
+}
+
+// splitAdvice divides "what failed and why: what to do", and any lines of detail below it.
+func splitAdvice(text string) (message, fix string) {
+	message, details, _ := strings.Cut(text, "\n")
+	fix, depth := "see `ghostlan status`", 0
+	for i, c := range message {
+		if c == '(' {
+			depth++
+		} else if c == ')' {
+			depth--
+		} else if depth == 0 && strings.HasPrefix(message[i:], ": ") {
+			message, fix = message[:i], message[i+2:]
+			break
+		}
+	}
+	if details != "" {
+		message += " (" + strings.ReplaceAll(strings.TrimSpace(details), "\n  ", "; ") + ")"
+	}
+	return sentence(message), sentence(fix)
+}
+
+func sentence(clause string) string {
+	first, size := utf8.DecodeRuneInString(clause)
+	if size == 0 {
+		return ""
+	}
+	return string(unicode.ToUpper(first)) + strings.TrimSuffix(clause[size:], ".") + "."
+}
+
+// and lists items as in "a, b and c".
+func and(items []string) string {
+	if len(items) < 2 {
+		return strings.Join(items, "")
+	}
+	return strings.Join(items[:len(items)-1], ", ") + " and " + items[len(items)-1]
+}
+
+// subject lists names, with the form of a verb that fits their number.
+func subject(names []string, one, many string) string {
+	if len(names) == 1 {
+		return names[0] + " " + one
+	}
+	return and(names) + " " + many
+}
