@@ -5,8 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"hash"
-	"math/rand/v2"
-	"net/netip"
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/ghost"
@@ -19,30 +17,29 @@ const cookieLifetime = 30 * time.Second
 //
 //	| nanoseconds since the relay started 8 | HMAC-SHA-256 of that and the endpoint, cut to 16 |
 type cookieJar struct {
-	mac   hash.Hash
-	start time.Time
+	mac     hash.Hash
+	scratch [64]byte
 }
 
-func newCookieJar(source *rand.ChaCha8, now time.Time) cookieJar {
-	key := make([]byte, sha256.Size)
-	_, _ = source.Read(key) // never fails
-	return cookieJar{mac: hmac.New(sha256.New, key), start: now}
-}
+func newCookieJar(key []byte) cookieJar { return cookieJar{mac: hmac.New(sha256.New, key)} }
 
-func (j cookieJar) issue(now time.Time, to netip.AddrPort) ghost.Cookie {
-	return j.bake(now.Sub(j.start), to)
-}
-
-func (j cookieJar) bake(issued time.Duration, to netip.AddrPort) ghost.Cookie {
-	stamp := binary.LittleEndian.AppendUint64(nil, uint64(issued))
+func (j *cookieJar) issue(now time.Duration, to endpoint) ghost.Cookie {
+	var serial uint64
+	if to.stream != nil {
+		serial = to.stream.serial
+	}
+	addr := to.addr.Addr().As16()
+	stamp := binary.LittleEndian.AppendUint64(j.scratch[:0], uint64(now))
+	fields := binary.LittleEndian.AppendUint64(stamp, serial)
+	fields = binary.LittleEndian.AppendUint16(fields, to.addr.Port())
 	j.mac.Reset()
-	j.mac.Write(to.AppendTo(stamp))
+	j.mac.Write(append(fields, addr[:]...))
 	return ghost.Cookie(j.mac.Sum(stamp))
 }
 
 // check returns when the cookie was issued, and whether it is good for from.
-func (j cookieJar) check(now time.Time, from netip.AddrPort, cookie ghost.Cookie) (time.Duration, bool) {
+func (j *cookieJar) check(now time.Duration, from endpoint, cookie ghost.Cookie) (time.Duration, bool) {
 	issued := time.Duration(binary.LittleEndian.Uint64(cookie[:]))
-	want := j.bake(issued, from)
-	return issued, hmac.Equal(cookie[:], want[:]) && now.Sub(j.start)-issued <= cookieLifetime
+	want := j.issue(issued, from)
+	return issued, hmac.Equal(cookie[:], want[:]) && now-issued <= cookieLifetime
 }

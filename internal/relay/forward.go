@@ -2,70 +2,107 @@ package relay
 
 import (
 	"net/netip"
+	"time"
 
 	"github.com/ghostlan/ghostlan/internal/ghost"
 	"github.com/ghostlan/ghostlan/internal/subnet"
 )
 
-func (r *Relay) forwardGame(sender *member, datagram, payload []byte) error {
+// Large packets may use only half of a member's burst, so that a download that
+// runs at the limit leaves room for the same member's game.
+const (
+	memberBurst = time.Second
+	smallPacket = 600
+)
+
+func (w *worker) forwardGame(sender *member, datagram, payload []byte) error {
 	game, err := ghost.DecodeGame(payload)
-	if err != nil {
+	if err != nil || !w.withinLimits(sender, len(game.Data)) {
 		return err
 	}
 	datagram = datagram[:ghost.GameHeaderSize+len(game.Data)]
+	switch to := sender.room.byAddress[game.To]; {
+	case to != nil:
+		w.forward(sender, to, ghost.WrapGame(datagram, game.To, sender.address, to.form()))
 	// v5 broadcasts to 0, but a game may pass on the address that it was given.
-	if subnet.IsBroadcast(game.To) && sender.room.byAddress[game.To] == nil {
-		game.To = netip.Addr{}
-	}
-	if !game.To.IsValid() {
+	case !game.To.IsValid() || subnet.IsBroadcast(game.To):
 		for _, to := range sender.room.members {
 			if to != sender {
-				r.send(to, ghost.WrapGame(datagram, game.To, sender.address, to.form()))
+				w.forward(sender, to, ghost.WrapGame(datagram, netip.Addr{}, sender.address, to.form()))
 			}
 		}
-	} else if to := sender.room.byAddress[game.To]; to != nil {
-		r.send(to, ghost.WrapGame(datagram, game.To, sender.address, to.form()))
-	} else {
-		r.drops.NoSuchMember++
+	default:
+		w.drop(dropNoSuchMember)
 	}
 	return nil
 }
 
 // forwardPose passes a pose to the games in the room. Ghostlan members have no
 // use for one, and a full room's poses are megabits a second.
-func (r *Relay) forwardPose(sender *member, datagram []byte) error {
+func (w *worker) forwardPose(sender *member, datagram []byte) error {
 	datagram, err := ghost.StampPose(datagram, sender.id)
-	if err != nil {
+	if err != nil || !w.withinLimits(sender, len(datagram)) {
 		return err
 	}
 	for _, to := range sender.room.members {
 		if to != sender && !to.extended {
-			r.send(to, datagram)
+			w.forward(sender, to, datagram)
 		}
 	}
 	return nil
 }
 
 // forwardProbe passes a probe between two Ghostlan members of one room.
-func (r *Relay) forwardProbe(sender *member, datagram, payload []byte) error {
+func (w *worker) forwardProbe(sender *member, datagram, payload []byte) error {
 	probe, err := ghost.DecodeProbe(payload)
-	if err != nil {
+	if err != nil || !w.withinLimits(sender, len(payload)) {
 		return err
 	}
 	datagram = datagram[:ghost.HeaderSize+len(payload)]
-	switch to := r.byID[probe.Peer]; {
+	switch to := w.byID[probe.Peer]; {
 	case !sender.extended || (probe.Kind != ghost.ProbeRequest && probe.Kind != ghost.ProbeReply):
-		r.drops.UnknownType++
+		w.drop(dropUnknownType)
 	case to == nil || to.room != sender.room:
-		r.drops.NoSuchMember++
+		w.drop(dropNoSuchMember)
 	case to.extended:
 		probe.Peer = sender.id
 		probe.Put(datagram)
-		r.send(to, datagram)
+		w.forward(sender, to, datagram)
 	case probe.Kind == ghost.ProbeRequest:
 		probe.Kind = ghost.ProbeUnreachable
 		probe.Put(datagram)
-		r.send(sender, datagram)
+		w.forward(sender, sender, datagram)
 	}
 	return nil
+}
+
+// withinLimits is asked once for a packet, so a broadcast reaches all or none.
+func (w *worker) withinLimits(sender *member, size int) bool {
+	burst := memberBurst
+	if size > smallPacket {
+		burst /= 2
+	}
+	switch {
+	case !sender.packets.within(w.now, burst):
+		w.drop(dropPacketLimit)
+	case !sender.bytes.within(w.now, burst):
+		w.drop(dropByteLimit)
+	default:
+		return true
+	}
+	return false
+}
+
+// forward charges the sender for each copy, since copies are what cost the relay.
+func (w *worker) forward(sender, to *member, datagram []byte) {
+	sender.packets.charge(w.now, 1, w.rules.MemberPackets)
+	sender.bytes.charge(w.now, len(datagram), w.rules.MemberBytes)
+	floor := func(bytes int) bool {
+		return w.floors.spend(w.now, urgent, to.addr.Addr(), bytes, w.rules.unproven)
+	}
+	if to.extended || to.credit.spend(w.now, sender.seat, len(datagram), floor) {
+		w.send(to.route, datagram)
+	} else {
+		w.drop(dropNoCredit)
+	}
 }

@@ -5,124 +5,195 @@ import (
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/ghost"
-	"github.com/ghostlan/ghostlan/internal/transport"
 )
 
-const (
-	// Assigned codes get read aloud, so they avoid 0, O, 1 and I.
-	codeAlphabet = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
-	codeLength   = 6
+// A signature takes as long as dozens of packets. These let a LAN party, and
+// then a full relay, come back within a second or two of a restart.
+var proofsPerSecond = rates{address: 128, prefix: 512, relay: 4096}
+
+var (
+	refusal      = ghost.Hello{Version: ghost.Version}.Encode(ghost.Full)
+	shortRefusal = ghost.Hello{Version: ghost.Version}.Encode(ghost.Trimmed)
 )
 
-func (r *Relay) handleJoin(now time.Time, in transport.Message, sender *member, payload []byte) error {
+func (w *worker) handleJoin(from route, payload []byte) error {
 	join, err := ghost.DecodeJoin(payload)
 	if err != nil && !errors.Is(err, ghost.ErrVersion) {
 		return err
 	}
-	// A plain Join proves nothing, so it cannot alter a member who has.
-	if sender == nil || !sender.extended {
-		applicant := &member{endpoint: in.Remote, asked: in.Local, heard: now}
-		if r.admit(applicant, sender, ghost.ExtJoin{Join: join}) == ghost.Accepted {
-			return nil
-		}
+	if w.rules.Strict {
+		w.drop(dropShutOut)
+		w.send(from, shortRefusal) // within three times the shortest Join
+		return nil
 	}
-	r.reply(in, ghost.Hello{Version: ghost.Version}.Encode(ghost.Full))
+	// A Hello has one size, whatever it says.
+	if !w.affords(from, len(refusal), urgent) {
+		return nil
+	}
+	w.lock()
+	defer w.unlock()
+	if w.stopped {
+		return nil
+	}
+	sender := w.byEndpoint[from.endpoint]
+	// A plain Join proves nothing, so it cannot alter a member who has.
+	if from.stream != nil || (sender != nil && sender.extended) || w.rules.shutsOutPlain(from.addr.Addr()) {
+		w.drop(dropShutOut)
+		w.send(from, refusal)
+		return nil
+	}
+	m, verdict := w.admit(application{ExtJoin: ghost.ExtJoin{Join: join}, presence: presence{route: from}, former: sender})
+	if w.counters.verdicts[verdict].Add(1); verdict != ghost.Accepted {
+		w.send(from, refusal)
+		return nil
+	}
+	w.welcome(m, payload)
 	return nil
 }
 
-func (r *Relay) handleExtJoin(now time.Time, in transport.Message, sender *member, payload []byte) error {
+func (w *worker) handleExtJoin(from route, payload []byte) error {
 	join, err := ghost.DecodeExtJoin(payload)
 	if err != nil {
 		return err
 	}
-	answer := ghost.ExtJoinReply{Nonce: join.Nonce, Verdict: ghost.RefusedStaleCookie, Version: ghost.Version}
-	issued, fresh := r.cookies.check(now, in.Remote, join.Cookie)
-	former := r.byKey[join.Key]
-	// A replayed join must not move a member back to where it was.
-	if !fresh || (former != nil && issued < former.provedAt) {
-		r.reply(in, answer.Encode())
+	issued, fresh := w.cookies.check(w.now, from.endpoint, join.Cookie)
+	// All this is done while others go on forwarding: anyone can send a bad
+	// cookie, and signatures are slow.
+	switch {
+	case !fresh:
+		w.refuse(from, join.Nonce, ghost.RefusedStaleCookie)
+		return nil
+	case !w.affordsProof(from, urgent):
+		return nil
+	case !join.Verify(payload):
+		w.drop(dropBadSignature)
 		return nil
 	}
-	if !join.Verify(payload) {
-		r.drops.BadSignature++
+	w.lock()
+	defer w.unlock()
+	if w.stopped {
 		return nil
 	}
-	// The cookie shows who has this endpoint now.
-	if sender != nil && sender != former {
-		r.remove(sender, "replaced")
+	m, verdict := w.admitProven(join, presence{route: from, extended: true, key: join.Key, nonce: join.Nonce, provedAt: issued})
+	if verdict != ghost.Accepted {
+		w.refuse(from, join.Nonce, verdict)
+		return nil
 	}
-	applicant := &member{
-		id: join.FormerID, endpoint: in.Remote, asked: in.Local, heard: now,
-		extended: true, key: join.Key, provedAt: issued,
-	}
-	if answer.Verdict = r.admit(applicant, former, join); answer.Verdict == ghost.Accepted {
-		answer.SessionID, answer.Room = applicant.id, applicant.room.code
-		answer.PrivateTwin = r.hasPrivateTwin(applicant.room)
-	}
-	r.reply(in, answer.Encode())
+	w.counters.verdicts[verdict].Add(1)
+	w.send(from, ghost.ExtJoinReply{
+		Nonce: join.Nonce, Version: ghost.Version, SessionID: m.id, Room: m.room.code, PrivateTwin: w.hasPrivateTwin(m.room),
+	}.EncodeIn(w.scratch[:]))
+	w.welcome(m, payload)
 	return nil
 }
 
-// admit puts the applicant into the room it asks for, in place of its former
-// self if it has one. A refusal changes nothing.
-func (r *Relay) admit(applicant, former *member, request ghost.ExtJoin) ghost.Verdict {
-	join := request.Join
-	key := roomKey{code: ghost.NormaliseRoom(join.Room), tag: request.Tag}
+func (w *worker) admitProven(join ghost.ExtJoin, at presence) (*member, ghost.Verdict) {
+	if verdict := w.rules.screen(at.addr.Addr(), join.Proof, join.Cookie, join.Key); verdict != ghost.Accepted {
+		return nil, verdict
+	}
+	// A replayed join must not move a member back to where it was.
+	if provedAt, _ := w.lastProof(join.Key); at.provedAt < provedAt {
+		return nil, ghost.RefusedStaleCookie
+	}
+	former := w.byKey[join.Key]
+	// The cookie shows who has this endpoint now. If it asks for the same room
+	// address too, it is the same player, who has lost the key.
+	if sender := w.byEndpoint[at.endpoint]; sender != nil && sender != former {
+		if sender.address == join.Join.Address && sender.room.roomKey == roomOf(join) {
+			w.remove(sender, "replaced")
+		} else {
+			w.suspend(sender, w.rules, "replaced")
+		}
+	}
+	return w.admit(application{ExtJoin: join, presence: at, former: former, hold: w.holds.byKey[join.Key]})
+}
+
+// lastProof returns when the cookie of the key's last join was issued.
+func (r *Relay) lastProof(key ghost.MemberKey) (issued time.Duration, known bool) {
+	if m := r.byKey[key]; m != nil {
+		return m.provedAt, true
+	}
+	if h := r.holds.byKey[key]; h != nil {
+		return h.provedAt, true
+	}
+	return 0, false
+}
+
+func (w *worker) welcome(m *member, joinPayload []byte) {
+	m.hear(w.now, ghost.HeaderSize+len(joinPayload))
+	m.owedRoster = false
+	w.send(m.route, w.roster(m))
+}
+
+func (w *worker) refuse(to route, nonce uint64, verdict ghost.Verdict) {
+	w.counters.verdicts[verdict].Add(1)
+	w.send(to, ghost.ExtJoinReply{Nonce: nonce, Verdict: verdict, Version: ghost.Version}.EncodeIn(w.scratch[:]))
+}
+
+// affordsProof is asked only after a good cookie, so nobody can spend another's share.
+func (w *worker) affordsProof(from route, burst time.Duration) bool {
+	if !w.proofs.spend(w.now, burst, from.addr.Addr(), 1, proofsPerSecond) {
+		w.drop(dropJoinLimit)
+		return false
+	}
+	return true
+}
+
+func (w *worker) handleLeave(from route) {
+	plainSender := func() *member {
+		if m := w.byEndpoint[from.endpoint]; m != nil && !m.extended {
+			return m
+		}
+		return nil
+	}
+	w.mu.RLock()
+	sender := plainSender()
+	w.mu.RUnlock()
+	if sender == nil {
+		w.drop(dropNotAMember)
+		return
+	}
+	w.lock()
+	defer w.unlock()
+	if plainSender() == sender {
+		w.remove(sender, "left")
+	}
+}
+
+func (w *worker) handleExtLeave(from route, payload []byte) error {
+	leave, err := ghost.DecodeExtLeave(payload)
+	if err != nil {
+		return err
+	}
+	issued, fresh := w.cookies.check(w.now, from.endpoint, leave.Cookie)
+	// A Leave from before the last join must not undo it.
+	applies := func() bool {
+		provedAt, known := w.lastProof(leave.Key)
+		return fresh && known && issued >= provedAt
+	}
+	w.mu.RLock()
+	worthChecking := applies()
+	w.mu.RUnlock()
 	switch {
-	case join.Version != ghost.Version:
-		return ghost.RefusedVersion
-	case key.code == "" && (join.Room != "" || key.private()):
-		return ghost.RefusedBadRoom
-	case former == nil && len(r.byID) >= maxMembers:
-		return ghost.RefusedRelayFull
-	case key.private() && !request.MayCreate && r.rooms[key] == nil && r.privateCodes[key.code] > 0:
-		return ghost.RefusedWrongSecret
-	case key.code == "" && former != nil:
-		key.code = former.room.code // the answer to its first Join was lost
-	case key.code == "":
-		key.code = r.freeCode()
-	}
-	if room := r.rooms[key]; room != nil {
-		if len(room.members) >= ghost.MaxMembers && (former == nil || former.room != room) {
-			return ghost.RefusedRoomFull
-		}
-		if holder := room.byAddress[join.Address]; holder != nil && holder != former {
-			return ghost.RefusedAddressTaken
+	case !worthChecking:
+		w.drop(dropNotAMember)
+	case !w.affordsProof(from, urgent):
+	case !leave.Verify(payload):
+		w.drop(dropBadSignature)
+	default:
+		w.lock()
+		defer w.unlock()
+		if applies() {
+			w.forget(leave.Key)
 		}
 	}
-	applicant.name, applicant.address = join.Name, join.Address
-	if former != nil {
-		applicant.id = former.id
-		if former.room.roomKey == key && former.name == join.Name && former.address == join.Address {
-			r.resume(former, applicant)
-			return ghost.Accepted
-		}
-		r.remove(former, "changed")
-	}
-	for applicant.id == 0 || r.byID[applicant.id] != nil {
-		applicant.id = r.random.Uint32()
-	}
-	r.insert(applicant, key)
-	return ghost.Accepted
+	return nil
 }
 
-// resume moves a member to where it now is. The room sees no change.
-func (r *Relay) resume(m, applicant *member) {
-	delete(r.byEndpoint, m.endpoint)
-	applicant.room = m.room
-	*m = *applicant
-	r.byEndpoint[m.endpoint] = m
-	r.sendRoster(m)
-}
-
-func (r *Relay) freeCode() string {
-	for {
-		var code [codeLength]byte
-		for i := range code {
-			code[i] = codeAlphabet[r.random.IntN(len(codeAlphabet))]
-		}
-		if r.rooms[roomKey{code: string(code[:])}] == nil && r.privateCodes[string(code[:])] == 0 {
-			return string(code[:])
-		}
+// forget frees all that a key has.
+func (r *Relay) forget(key ghost.MemberKey) {
+	if m := r.byKey[key]; m != nil {
+		r.remove(m, "left")
 	}
+	r.holds.release(r.holds.byKey[key])
 }

@@ -1,168 +1,191 @@
 // Package relay is a protocol v5 relay with Ghostlan's extensions. Relay holds
-// the rules and does no I/O; Server runs one on a socket.
+// the rules and does no I/O; Server runs one on sockets.
 package relay
 
 import (
+	"crypto/sha256"
 	"log/slog"
 	"math/rand/v2"
 	"net/netip"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/ghost"
 	"github.com/ghostlan/ghostlan/internal/transport"
 )
 
-const (
-	// Expiry is how long a silent member keeps its place.
-	Expiry = 15 * time.Second
-	// maxMembers bounds every table: there are no more rooms than members.
-	maxMembers = 8192
-)
+// Expiry is how long a silent member stays in its room's roster.
+const Expiry = 15 * time.Second
 
-// Relay is not safe for concurrent use.
+// Relay is safe for concurrent use. Inside it, a moment is a time.Duration
+// since its start, which fits an atomic.
 type Relay struct {
-	id      ghost.RelayID
-	cookies cookieJar
-	random  *rand.Rand
-	log     *slog.Logger
-	// output must copy the data if it keeps it.
-	output func(transport.Message)
+	id        ghost.RelayID
+	start     time.Time
+	cookieKey [sha256.Size]byte
+	log       *slog.Logger
+	rules     atomic.Pointer[rules]
+	// idle holds the workers that are lent to callers who have none.
+	idle chan *worker
+	// occupied is called, under the lock, when a member joins.
+	occupied func()
+	streams  atomic.Uint64
+	counters counters
 
-	rooms map[roomKey]*room
+	replies budget // control replies to sources that have proved nothing
+	floors  budget // forwarding to them that they have not earned
+	proofs  budget // signatures to check
+
+	// mu guards the rest. Forwarding and keepalives only read.
+	mu      sync.RWMutex
+	random  *rand.Rand
+	stopped bool
+	tlsPort uint16
+	tlsPin  [sha256.Size]byte
+	rooms   map[roomKey]*room
 	// privateCodes counts the private rooms that have each code.
-	privateCodes map[string]int
-	byEndpoint   map[netip.AddrPort]*member
+	privateCodes tally[string]
+	perSource    tally[origin]
+	byEndpoint   map[endpoint]*member
 	byKey        map[ghost.MemberKey]*member
 	byID         map[uint32]*member
+	holds        holds
 	// changed holds the rooms whose members have yet to be told of a change.
 	changed []*room
-	// lobby is the encoded lobby list, or nil after a change.
-	lobby []byte
-
-	drops Drops
+	// lobby is the encoded lobby list, or nil after a change. A reader may fill it.
+	lobby atomic.Pointer[[]byte]
 }
 
-// Drops counts the datagrams that were neither forwarded nor answered.
-type Drops struct {
-	Malformed    uint64
-	UnknownType  uint64
-	NotAMember   uint64
-	NoSuchMember uint64
-	BadSignature uint64
-	SendFailed   uint64
-}
-
-// New returns a relay that sends through output. The seed must be secret and
-// new for each run: cookies, session ids and room codes come from it.
+// New returns a relay with the default settings that sends through output,
+// which must copy the data if it keeps it. The seed must be secret and new for
+// each run: cookies, session ids and room codes come from it.
 func New(id ghost.RelayID, seed [32]byte, now time.Time, log *slog.Logger, output func(transport.Message)) *Relay {
+	return newRelay(id, seed, now, log, unbuffered(output))
+}
+
+func newRelay(id ghost.RelayID, seed [32]byte, now time.Time, log *slog.Logger, outputs ...output) *Relay {
 	source := rand.NewChaCha8(seed)
-	return &Relay{
-		id: id, cookies: newCookieJar(source, now), random: rand.New(source), log: log, output: output,
+	r := &Relay{
+		id: id, start: now, random: rand.New(source), log: log, occupied: func() {},
+		idle:         make(chan *worker, len(outputs)),
 		rooms:        map[roomKey]*room{},
-		privateCodes: map[string]int{},
-		byEndpoint:   map[netip.AddrPort]*member{},
+		privateCodes: tally[string]{},
+		perSource:    tally[origin]{},
+		byEndpoint:   map[endpoint]*member{},
 		byKey:        map[ghost.MemberKey]*member{},
 		byID:         map[uint32]*member{},
+		holds:        newHolds(),
 	}
+	_, _ = source.Read(r.cookieKey[:]) // never fails
+	for _, b := range []*budget{&r.replies, &r.floors, &r.proofs} {
+		b.salt(r.random)
+	}
+	r.rules.Store(newRules(DefaultSettings()))
+	for _, out := range outputs {
+		r.idle <- r.newWorker(out)
+	}
+	return r
 }
 
-// Handle acts on one datagram. It rewrites in.Data in place, and needs it to
-// have a capacity of ghost.MaxDatagram.
+func (r *Relay) borrow(now time.Time) *worker {
+	w := <-r.idle
+	w.begin(now)
+	return w
+}
+
+func (w *worker) giveBack() {
+	w.flush()
+	w.idle <- w
+}
+
+// Handle acts on one UDP datagram. It rewrites in.Data in place, and needs it
+// to have a capacity of ghost.MaxDatagram.
 func (r *Relay) Handle(now time.Time, in transport.Message) {
-	t, payload, err := ghost.Split(in.Data)
-	if err == nil {
-		err = r.dispatch(now, in, t, payload)
-	}
-	if err != nil {
-		r.drops.Malformed++
-	}
-	r.announce()
+	w := r.borrow(now)
+	defer w.giveBack()
+	w.handle(in, nil)
 }
 
-func (r *Relay) dispatch(now time.Time, in transport.Message, t ghost.Type, payload []byte) error {
-	sender := r.byEndpoint[in.Remote]
-	// A game that inherits the endpoint of a dead Ghostlan member must not keep
-	// that member alive with the Joins and Pings it sends while shut out.
-	if sender != nil && (!sender.extended || (t != ghost.TypeJoin && t != ghost.TypePing)) {
-		sender.heard = now
-	}
-	switch t {
-	case ghost.TypeJoin:
-		return r.handleJoin(now, in, sender, payload)
-	case ghost.TypeExtJoin:
-		return r.handleExtJoin(now, in, sender, payload)
-	case ghost.TypeExtHello:
-		return r.handleExtHello(now, in, sender, payload)
-	case ghost.TypePing:
-		r.handlePing(in, payload)
-	case ghost.TypeList:
-		r.reply(in, r.lobbyList())
-	case ghost.TypeGame, ghost.TypePose, ghost.TypePoseChunk, ghost.TypeExtProbe, ghost.TypeSessionQuery, ghost.TypeLeave:
-		if sender != nil {
-			return r.handleFromMember(in, sender, t, payload)
-		}
-		r.drops.NotAMember++
-	default:
-		r.drops.UnknownType++
-	}
-	return nil
-}
-
-func (r *Relay) handleFromMember(in transport.Message, sender *member, t ghost.Type, payload []byte) error {
-	switch t {
-	case ghost.TypeGame:
-		return r.forwardGame(sender, in.Data, payload)
-	case ghost.TypeExtProbe:
-		return r.forwardProbe(sender, in.Data, payload)
-	case ghost.TypeSessionQuery:
-		r.sendSessions(sender)
-	case ghost.TypeLeave:
-		r.remove(sender, "left")
-	default:
-		return r.forwardPose(sender, in.Data)
-	}
-	return nil
-}
-
-// handlePing answers anyone, except a LAN probe that seeks a room we lack.
-func (r *Relay) handlePing(in transport.Message, payload []byte) {
-	if ping, err := ghost.DecodeJoin(payload); err == nil && in.Broadcast && ping.Room != "" {
-		inLobby := len(r.rooms) == 0 && ping.Room == ghost.LobbyRoom
-		if r.rooms[roomKey{code: ping.Room}] == nil && !inLobby {
-			return
-		}
-	}
-	r.reply(in, ghost.Empty(ghost.TypePong))
-}
-
-func (r *Relay) handleExtHello(now time.Time, in transport.Message, sender *member, payload []byte) error {
-	hello, err := ghost.DecodeExtHello(payload)
-	if err != nil {
-		return err
-	}
-	info := ghost.ExtInfo{Nonce: hello.Nonce, RelayID: r.id, Cookie: r.cookies.issue(now, in.Remote), Observed: in.Remote}
-	if sender != nil {
-		info.SessionID, info.PrivateTwin = sender.id, r.hasPrivateTwin(sender.room)
-	}
-	r.reply(in, info.Encode())
-	return nil
-}
-
-// Expire removes silent members.
-func (r *Relay) Expire(now time.Time) {
+// Expire removes silent members and ends holds, and should run every second.
+// It reports whether anything is left to expire.
+func (r *Relay) Expire(now time.Time) (more bool) {
+	w := r.borrow(now)
+	defer w.giveBack()
+	w.lock()
+	defer w.unlock()
 	for _, m := range r.byID {
-		if now.Sub(m.heard) >= Expiry {
-			r.remove(m, "expired")
+		if w.now-m.lastHeard() >= Expiry {
+			r.suspend(m, w.rules, "expired")
+		} else if m.owedRoster {
+			r.noteChange(m.room)
 		}
 	}
-	r.announce()
+	r.holds.expire(w.now)
+	return len(r.byID) > 0 || len(r.holds.byKey) > 0
 }
 
-// reply answers from the address that was asked, or a NAT would drop the answer.
-func (r *Relay) reply(to transport.Message, datagram []byte) {
-	r.output(transport.Message{Data: datagram, Remote: to.Remote, Local: to.Local})
+// Configure puts settings into force. Tighter limits
+// and a new token apply to later joins. Only a ban removes a member, and Strict
+// the plain ones.
+func (r *Relay) Configure(now time.Time, settings Settings) {
+	rules := newRules(settings)
+	w := r.borrow(now)
+	defer w.giveBack()
+	w.lock()
+	defer w.unlock()
+	r.rules.Store(rules)
+	for _, m := range r.byID {
+		if rules.bans.has(m.addr.Addr()) || (rules.Strict && !m.extended) {
+			r.remove(m, "shut out")
+		}
+	}
 }
 
-func (r *Relay) send(to *member, datagram []byte) {
-	r.output(transport.Message{Data: datagram, Remote: to.endpoint, Local: to.asked})
+// AnnounceTLS tells clients where the relay takes WebSockets. The pin is zero
+// for a certificate that a CA vouches for.
+func (r *Relay) AnnounceTLS(port uint16, pin [sha256.Size]byte) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tlsPort, r.tlsPin = port, pin
+}
+
+// Shutdown tells Ghostlan members that the relay is going. It answers nothing
+// afterwards, or they would join it again.
+func (r *Relay) Shutdown(now time.Time) {
+	w := r.borrow(now)
+	defer w.giveBack()
+	w.lock()
+	defer w.unlock()
+	if r.stopped {
+		return
+	}
+	r.stopped = true
+	for range 2 { // nothing acknowledges it
+		for _, m := range r.byKey {
+			w.send(m.route, ghost.ExtShutdown{Nonce: m.nonce}.Encode())
+		}
+	}
+}
+
+// endpoint is where a client is: a UDP address, or a stream and its peer's address.
+type endpoint struct {
+	addr   netip.AddrPort
+	stream *Stream
+}
+
+// route is the way back to a client.
+type route struct {
+	endpoint
+	// asked is the relay's address that it talks to. A NAT drops answers from any other.
+	asked netip.Addr
+}
+
+// tally counts, and keeps no zeros.
+type tally[K comparable] map[K]int
+
+func (t tally[K]) add(key K, change int) {
+	if t[key] += change; t[key] == 0 {
+		delete(t, key)
+	}
 }

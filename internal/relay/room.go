@@ -1,10 +1,9 @@
 package relay
 
 import (
-	"cmp"
-	"maps"
 	"net/netip"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/ghost"
@@ -21,31 +20,59 @@ func (k roomKey) private() bool { return k.tag != ghost.RoomTag{} }
 
 type room struct {
 	roomKey
-	members   []*member // in the order they came
-	byAddress map[netip.Addr]*member
+	members       []*member // in the order they came
+	byAddress     map[netip.Addr]*member
+	changed       bool // it is in Relay.changed
+	announcements meter
 }
 
-type member struct {
-	id      uint32
-	name    string
-	address netip.Addr // the zero Addr if it named none
-	room    *room
-
-	endpoint netip.AddrPort
-	asked    netip.Addr // which of the relay's addresses it talks to
-	heard    time.Time
-
+// presence is the part of a member that a resume replaces.
+type presence struct {
+	route
 	// extended members joined with ExtJoin, and alone have the fields below.
 	extended bool
 	key      ghost.MemberKey
+	nonce    uint64        // of its last join
 	provedAt time.Duration // when the cookie of its last join was issued
+}
+
+// origin is what members are counted by. Plain ones count apart, or forged
+// Joins could use up the share of the address that they name.
+type origin struct {
+	source   netip.Addr
+	extended bool
+}
+
+func (p presence) origin() origin { return origin{sourceOf(p.addr.Addr()), p.extended} }
+
+type member struct {
+	presence
+	id         uint32
+	name       string
+	address    netip.Addr // the zero Addr if it named none
+	room       *room
+	seat       int  // below ghost.MaxMembers, and unique in the room
+	owedRoster bool // the room has changed since it was last told
+
+	// These change under the read lock.
+	heard                   atomic.Int64
+	packets, bytes, queries meter
+	credit                  *credit // nil if extended
 }
 
 func (m *member) form() ghost.Form { return ghost.Form(m.extended) }
 
-// others lists the rest of the member's room.
-func (m *member) others() []ghost.Member {
-	list := make([]ghost.Member, 0, len(m.room.members))
+func (m *member) lastHeard() time.Duration { return time.Duration(m.heard.Load()) }
+
+func (m *member) hear(now time.Duration, size int) {
+	m.heard.Store(int64(now))
+	if !m.extended {
+		m.credit.earn(now, size)
+	}
+}
+
+// others appends the rest of the member's room to list.
+func (m *member) others(list []ghost.Member) []ghost.Member {
 	for _, other := range m.room.members {
 		if other != m {
 			list = append(list, ghost.Member{SessionID: other.id, Address: other.address, Name: other.name})
@@ -61,16 +88,23 @@ func (r *Relay) insert(m *member, key roomKey) {
 		r.countPrivate(key, 1)
 	}
 	m.room = r.rooms[key]
+	for slices.ContainsFunc(m.room.members, func(other *member) bool { return other.seat == m.seat }) {
+		m.seat++
+	}
 	m.room.members = append(m.room.members, m)
 	if m.address.IsValid() {
 		m.room.byAddress[m.address] = m
 	}
 	if m.extended {
 		r.byKey[m.key] = m
+	} else {
+		m.credit = new(credit)
 	}
-	r.byEndpoint[m.endpoint], r.byID[m.id] = m, m
-	r.markChanged(m.room)
-	r.log.Debug("member joined", "room", key.code, "session", m.id, "address", m.address, "ghostlan", m.extended)
+	r.byID[m.id] = m
+	r.place(m)
+	r.rosterChanged(m.room)
+	r.occupied()
+	r.log.Debug("member joined", "room", key.code, "session", m.id, "address", m.address, "from", m.addr, "ghostlan", m.extended)
 }
 
 // remove takes m out of every table, and its room with it if that is now empty.
@@ -84,18 +118,33 @@ func (r *Relay) remove(m *member, why string) {
 		delete(r.byKey, m.key)
 	}
 	delete(m.room.byAddress, m.address)
-	delete(r.byEndpoint, m.endpoint)
 	delete(r.byID, m.id)
-	r.markChanged(m.room)
+	r.unplace(m)
+	r.rosterChanged(m.room)
 	r.log.Debug("member "+why, "room", m.room.code, "session", m.id)
 }
 
-func (r *Relay) countPrivate(key roomKey, change int) {
-	if !key.private() {
-		return
+// suspend removes a member that did not ask to go, and keeps its place if it
+// has a key to claim it with.
+func (r *Relay) suspend(m *member, rules *rules, why string) {
+	if r.remove(m, why); m.extended {
+		r.holds.add(m, rules)
 	}
-	if r.privateCodes[key.code] += change; r.privateCodes[key.code] == 0 {
-		delete(r.privateCodes, key.code)
+}
+
+func (r *Relay) place(m *member) {
+	r.byEndpoint[m.endpoint] = m
+	r.perSource.add(m.origin(), 1)
+}
+
+func (r *Relay) unplace(m *member) {
+	delete(r.byEndpoint, m.endpoint)
+	r.perSource.add(m.origin(), -1)
+}
+
+func (r *Relay) countPrivate(key roomKey, change int) {
+	if key.private() {
+		r.privateCodes.add(key.code, change)
 	}
 }
 
@@ -104,54 +153,18 @@ func (r *Relay) hasPrivateTwin(room *room) bool {
 	return others > 1 || (others == 1 && !room.private())
 }
 
-func (r *Relay) markChanged(room *room) {
-	r.lobby = nil
-	if !slices.Contains(r.changed, room) {
-		r.changed = append(r.changed, room)
+func (r *Relay) rosterChanged(room *room) {
+	if !room.private() {
+		r.lobby.Store(nil)
 	}
+	for _, m := range room.members {
+		m.owedRoster = true
+	}
+	r.noteChange(room)
 }
 
-// announce tells the members of every changed room who is in it now.
-func (r *Relay) announce() {
-	for _, room := range r.changed {
-		for _, m := range room.members {
-			r.sendRoster(m)
-		}
+func (r *Relay) noteChange(room *room) {
+	if !room.changed {
+		room.changed, r.changed = true, append(r.changed, room)
 	}
-	clear(r.changed)
-	r.changed = r.changed[:0]
-}
-
-// sendRoster spares Ghostlan members the query that a Hello would prompt.
-func (r *Relay) sendRoster(to *member) {
-	if to.extended {
-		r.sendSessions(to)
-		return
-	}
-	r.send(to, ghost.Hello{SessionID: to.id, Version: ghost.Version, Room: to.room.code, Roster: to.others()}.Encode(ghost.Full))
-}
-
-func (r *Relay) sendSessions(to *member) {
-	r.send(to, ghost.SessionReply(to.others()).Encode(to.form()))
-}
-
-// lobbyList lists the fullest open rooms, as many as fit.
-func (r *Relay) lobbyList() []byte {
-	if r.lobby != nil {
-		return r.lobby
-	}
-	rooms := slices.DeleteFunc(slices.Collect(maps.Values(r.rooms)), (*room).private)
-	slices.SortFunc(rooms, func(a, b *room) int {
-		return cmp.Or(len(b.members)-len(a.members), cmp.Compare(a.code, b.code))
-	})
-	list := ghost.Rooms{Version: ghost.Version}
-	for _, room := range rooms[:min(len(rooms), ghost.MaxListedRooms)] {
-		entry := ghost.Room{Code: room.code, Members: uint8(len(room.members))}
-		for _, m := range room.members {
-			entry.Names = append(entry.Names, m.name)
-		}
-		list.Rooms = append(list.Rooms, entry)
-	}
-	r.lobby = list.Encode(ghost.Full)
-	return r.lobby
 }

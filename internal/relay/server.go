@@ -7,9 +7,9 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
-	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/fault"
@@ -23,14 +23,13 @@ const DefaultListen = ":40001"
 // A member outlives Expiry by at most this. An empty relay does not wake at all.
 const sweepInterval = time.Second
 
-// Server runs a Relay on a UDP socket, on one goroutine.
+// Server runs a Relay on UDP sockets that share a port, with one goroutine for
+// each. The system gives all of a client's datagrams to one socket, and each is
+// forwarded by the goroutine that read it, so they stay in order.
 type Server struct {
-	socket *transport.Socket
-	relay  *Relay
-	writer *transport.Writer
-	// outbox is sent when it is full and after each batch that came in.
-	outbox  []transport.Message
-	buffers [transport.BatchSize][ghost.MaxDatagram]byte
+	*Relay
+	sockets []*transport.Socket
+	joined  chan struct{}
 }
 
 // ParseListen reads [ADDRESS]:PORT, an address alone or a port alone. Without
@@ -51,69 +50,152 @@ func ParseListen(text string) (netip.AddrPort, error) {
 	return addr, nil
 }
 
-// Listen opens the relay's socket. address is as for ParseListen.
+// Listen opens a relay with one socket. address is as for ParseListen.
 func Listen(address string, id ghost.RelayID, log *slog.Logger) (*Server, error) {
+	return ListenOnCores(address, 1, id, log)
+}
+
+// ListenOnCores is Listen with a socket for each core, where the system can
+// share a port.
+func ListenOnCores(address string, cores int, id ghost.RelayID, log *slog.Logger) (*Server, error) {
 	addr, err := ParseListen(address)
 	if err != nil {
 		return nil, err
 	}
-	socket, err := transport.Listen(addr)
+	sockets, err := transport.ListenGroup(addr, cores)
 	if err != nil {
+		if failed, ok := errors.AsType[*net.OpError](err); ok {
+			err = failed.Err
+		}
 		return nil, fault.New(fault.ListenFailed, fmt.Sprintf(
-			"the relay cannot use UDP %s (%v): stop the program that has it, or choose another with --listen", address, errors.Unwrap(err)))
+			"the relay cannot use UDP %s (%v): stop the program that has it, or choose another with --listen", address, err))
 	}
 	var seed [32]byte
 	rand.Read(seed[:])
-	s := &Server{socket: socket, writer: socket.NewWriter()}
-	s.relay = New(id, seed, time.Now(), log, s.queue)
+	var outputs []output
+	for _, socket := range sockets {
+		outputs = append(outputs, &outbox{writer: socket.NewWriter()})
+	}
+	s := &Server{Relay: newRelay(id, seed, time.Now(), log, outputs...), sockets: sockets, joined: make(chan struct{}, 1)}
+	s.occupied = func() {
+		select {
+		case s.joined <- struct{}{}:
+		default:
+		}
+	}
 	return s, nil
 }
 
 // Addr returns the address that the relay listens on.
-func (s *Server) Addr() netip.AddrPort { return s.socket.Addr() }
+func (s *Server) Addr() netip.AddrPort { return s.sockets[0].Addr() }
+
+// Overflows counts the datagrams that the system dropped because the relay had
+// not read those before them. Not every system tells.
+func (s *Server) Overflows() (total uint64, known bool) {
+	for _, socket := range s.sockets {
+		count, known := socket.Overflows()
+		if !known {
+			return 0, false
+		}
+		total += count
+	}
+	return total, true
+}
 
 // Serve relays until Close.
 func (s *Server) Serve() error {
-	defer func() { s.relay.log.Debug("relay stopped", "drops", s.relay.drops) }()
-	reader := s.socket.NewReader(0)
-	sweeping := false
+	var sweeper, readers sync.WaitGroup
+	done := make(chan struct{})
+	sweeper.Go(func() { s.sweep(done) })
+	failures := make([]error, len(s.sockets))
+	for i, socket := range s.sockets {
+		readers.Go(func() {
+			if failures[i] = s.read(socket, i == 0); failures[i] != nil {
+				_ = s.Close() // or the clients of this socket would be stranded
+			}
+		})
+	}
+	readers.Wait()
+	close(done)
+	sweeper.Wait()
+	s.log.Debug("relay stopped", "drops", s.Stats().Drops)
+	return errors.Join(failures...)
+}
+
+// read serves one socket. Every socket gets a copy of a broadcast, so only the
+// first takes them.
+func (s *Server) read(socket *transport.Socket, first bool) error {
+	reader, w := socket.NewReader(0), s.newWorker(&outbox{writer: socket.NewWriter()})
 	for {
 		messages, err := reader.Read()
-		now := time.Now()
-		switch {
-		case errors.Is(err, net.ErrClosed):
+		if errors.Is(err, net.ErrClosed) {
 			return nil
-		case errors.Is(err, os.ErrDeadlineExceeded):
-			s.relay.Expire(now)
-			sweeping = false
-			_ = s.socket.SetReadDeadline(time.Time{})
-		case err != nil:
+		} else if err != nil {
 			return err
 		}
+		w.begin(time.Now())
 		for _, m := range messages {
-			s.relay.Handle(now, m)
+			if first || !m.Broadcast {
+				w.handle(m, nil)
+			}
 		}
-		s.flush()
-		if !sweeping && len(s.relay.byID) > 0 {
-			sweeping = true
-			_ = s.socket.SetReadDeadline(now.Add(sweepInterval))
+		w.flush()
+	}
+}
+
+func (s *Server) sweep(done <-chan struct{}) {
+	var due <-chan time.Time // nil while there is nothing to expire
+	for {
+		select {
+		case <-done:
+			return
+		case <-s.joined:
+			if due == nil {
+				due = time.After(sweepInterval)
+			}
+		case <-due:
+			if due = nil; s.Expire(time.Now()) {
+				due = time.After(sweepInterval)
+			}
 		}
 	}
 }
 
-// Close ends Serve.
-func (s *Server) Close() error { return s.socket.Close() }
-
-func (s *Server) queue(m transport.Message) {
-	if len(s.outbox) == len(s.buffers) {
-		s.flush()
+// Close tells the members, and ends Serve.
+func (s *Server) Close() error {
+	s.Shutdown(time.Now())
+	var errs []error
+	for _, socket := range s.sockets {
+		errs = append(errs, socket.Close())
 	}
-	m.Data = append(s.buffers[len(s.outbox)][:0], m.Data...)
-	s.outbox = append(s.outbox, m)
+	return errors.Join(errs...)
 }
 
-func (s *Server) flush() {
-	sent, _ := s.writer.Write(s.outbox)
-	s.relay.drops.SendFailed += uint64(len(s.outbox) - sent)
-	s.outbox = s.outbox[:0]
+// outbox is sent when it is full and after each batch that came in. Nothing
+// waits for it to fill.
+type outbox struct {
+	writer   *transport.Writer
+	messages [transport.BatchSize]transport.Message
+	count    int
+	failed   int
+	// The data lies end to end, so that small datagrams touch little memory.
+	data [transport.BatchSize * ghost.FullGameSize]byte
+	used int
+}
+
+func (o *outbox) queue(m transport.Message) {
+	if o.count == len(o.messages) || o.used+len(m.Data) > len(o.data) {
+		o.failed = o.flush()
+	}
+	end := o.used + copy(o.data[o.used:], m.Data)
+	m.Data, o.used = o.data[o.used:end:end], end
+	o.messages[o.count] = m
+	o.count++
+}
+
+func (o *outbox) flush() (failed int) {
+	sent, _ := o.writer.Write(o.messages[:o.count])
+	failed = o.failed + o.count - sent
+	o.count, o.used, o.failed = 0, 0, 0
+	return failed
 }

@@ -1,0 +1,157 @@
+package relay
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/ghostlan/ghostlan/internal/ghost"
+)
+
+const (
+	// Twice what Ghostlan asks at its most anxious.
+	queriesPerSecond = 30
+	// Each change to a room is told to all of it. Beyond this rate changes wait
+	// for the next sweep, so that joining and leaving cannot flood the room.
+	announcementsPerSecond = 32
+)
+
+var pong = ghost.Empty(ghost.TypePong)
+
+// affords reports whether a control reply may go to a source that has proved
+// nothing. Replies that are no larger than their request need not ask.
+func (w *worker) affords(to route, size int, burst time.Duration) bool {
+	if w.rules.Strict || !w.replies.spend(w.now, burst, to.addr.Addr(), size, w.rules.unproven) {
+		w.drop(dropReplyBudget)
+		return false
+	}
+	return true
+}
+
+// handlePing answers anyone, except a LAN probe that seeks a room we lack.
+func (w *worker) handlePing(from route, broadcast bool, payload []byte) {
+	if broadcast {
+		ping, err := ghost.DecodeJoin(payload)
+		inLobby := len(w.rooms) == 0 && ping.Room == ghost.LobbyRoom
+		if err == nil && ping.Room != "" && w.rooms[roomKey{code: ping.Room}] == nil && !inLobby {
+			return
+		}
+	}
+	w.send(from, pong)
+}
+
+func (w *worker) handleExtHello(from route, sender *member, payload []byte) error {
+	hello, err := ghost.DecodeExtHello(payload)
+	if err != nil {
+		return err
+	}
+	info := ghost.ExtInfo{
+		Nonce: hello.Nonce, RelayID: w.id, Cookie: w.cookies.issue(w.now, from.endpoint), Observed: from.addr,
+		TLSPort: w.tlsPort, TLSPin: w.tlsPin,
+	}
+	if sender != nil {
+		info.SessionID, info.PrivateTwin = sender.id, w.hasPrivateTwin(sender.room)
+	}
+	w.send(from, info.EncodeIn(w.scratch[:]))
+	return nil
+}
+
+func (w *worker) handleQuery(sender *member) {
+	if !sender.queries.take(w.now, time.Second, queriesPerSecond) {
+		w.drop(dropQueryLimit)
+		return
+	}
+	if reply := w.sessions(sender); sender.extended || w.affords(sender.route, len(reply), urgent) {
+		w.send(sender.route, reply)
+	}
+}
+
+// announce tells the members of every changed room who is in it now.
+func (w *worker) announce() {
+	for _, room := range w.changed {
+		room.changed = false
+		if !room.announcements.take(w.now, urgent, announcementsPerSecond) {
+			continue
+		}
+		for _, m := range room.members {
+			if !m.owedRoster {
+				continue
+			}
+			if roster := w.roster(m); m.extended || w.affords(m.route, len(roster), optional) {
+				m.owedRoster = false
+				w.send(m.route, roster)
+			}
+		}
+	}
+	clear(w.changed)
+	w.changed = w.changed[:0]
+}
+
+// roster spares Ghostlan members the query that a Hello would prompt.
+func (w *worker) roster(to *member) []byte {
+	if to.extended {
+		return w.sessions(to)
+	}
+	hello := ghost.Hello{SessionID: to.id, Version: ghost.Version, Room: to.room.code, Roster: to.others(w.others[:0])}
+	return hello.EncodeIn(w.scratch[:], ghost.Full)
+}
+
+func (w *worker) sessions(to *member) []byte {
+	return ghost.SessionReply(to.others(w.others[:0])).EncodeIn(w.scratch[:], to.form())
+}
+
+var lobbySize = len(ghost.Rooms{}.Encode(ghost.Full))
+
+func (w *worker) handleList(from route) {
+	if w.rules.shutsOutPlain(from.addr.Addr()) {
+		w.drop(dropShutOut)
+	} else if w.affords(from, lobbySize, optional) {
+		w.send(from, w.lobbyList())
+	}
+}
+
+func (w *worker) handleExtList(from route, payload []byte) error {
+	list, err := ghost.DecodeExtList(payload)
+	if err != nil {
+		return err
+	}
+	if _, fresh := w.cookies.check(w.now, from.endpoint, list.Cookie); !fresh {
+		w.refuse(from, list.Nonce, ghost.RefusedStaleCookie)
+	} else if !w.affordsProof(from, optional) {
+		return nil
+	} else if verdict := w.rules.screen(from.addr.Addr(), list.Proof, list.Cookie, ghost.MemberKey{}); verdict != ghost.Accepted {
+		w.refuse(from, list.Nonce, verdict)
+	} else {
+		w.send(from, w.lobbyList())
+	}
+	return nil
+}
+
+// lobbyList lists the fullest open rooms, as many as fit.
+func (r *Relay) lobbyList() []byte {
+	if cached := r.lobby.Load(); cached != nil {
+		return *cached
+	}
+	fullest := make([]*room, 0, ghost.MaxListedRooms+1)
+	for _, candidate := range r.rooms {
+		if candidate.private() {
+			continue
+		}
+		at, _ := slices.BinarySearchFunc(fullest, candidate, func(a, b *room) int {
+			return cmp.Or(len(b.members)-len(a.members), cmp.Compare(a.code, b.code))
+		})
+		fullest = slices.Insert(fullest, at, candidate)
+		fullest = fullest[:min(len(fullest), ghost.MaxListedRooms)]
+	}
+	list := ghost.Rooms{Version: ghost.Version}
+	for _, room := range fullest {
+		entry := ghost.Room{Code: room.code, Members: uint8(len(room.members))}
+		for _, m := range room.members {
+			entry.Names = append(entry.Names, m.name)
+		}
+		list.Rooms = append(list.Rooms, entry)
+	}
+	encoded := list.Encode(ghost.Full)
+	r.lobby.Store(&encoded)
+	return encoded
+}

@@ -1,0 +1,96 @@
+package relay
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"math/rand/v2"
+	"net/netip"
+	"sync/atomic"
+	"time"
+)
+
+// meter is a token bucket in one word: the moment at which all that it has let
+// through will be paid for. x/time/rate's has a lock and ten times the size,
+// and the relay keeps tens of thousands.
+type meter struct{ paidAt atomic.Int64 }
+
+// within reports whether the meter runs at most burst ahead of its rate.
+func (m *meter) within(now, burst time.Duration) bool {
+	return time.Duration(m.paidAt.Load())-now < burst
+}
+
+func (m *meter) charge(now time.Duration, amount, perSecond int) {
+	cost := int64(amount) * int64(time.Second) / int64(perSecond)
+	for {
+		old := m.paidAt.Load()
+		if m.paidAt.CompareAndSwap(old, max(old, int64(now))+cost) {
+			return
+		}
+	}
+}
+
+// take charges for one event, unless the meter is more than burst ahead.
+func (m *meter) take(now, burst time.Duration, perSecond int) bool {
+	if !m.within(now, burst) {
+		return false
+	}
+	m.charge(now, 1, perSecond)
+	return true
+}
+
+// What can wait or be lost may use only the first half of a budget's burst, so
+// that a flood of it leaves the second half to what a player is waiting for.
+const (
+	urgent   = 2 * time.Second
+	optional = urgent / 2
+)
+
+// rates are amounts a second for one address, for its prefix, and for everyone.
+type rates struct{ address, prefix, relay int }
+
+const budgetBits = 13
+
+// budget limits something at three levels. Its tables have a fixed size, so
+// forged sources cannot grow them. Sources that share a slot share its meter,
+// which errs on the safe side.
+type budget struct {
+	keys      [2]uint64
+	addresses [1 << budgetBits]meter
+	prefixes  [1 << budgetBits]meter
+	relay     meter
+}
+
+func (b *budget) salt(random *rand.Rand) { b.keys = [2]uint64{random.Uint64() | 1, random.Uint64()} }
+
+// slot is a multiply-shift hash. Its keys are secret, so that nobody can aim
+// at another's slot.
+func (b *budget) slot(network netip.Addr) uint64 {
+	raw := network.As16()
+	folded := binary.BigEndian.Uint64(raw[:8]) ^ binary.BigEndian.Uint64(raw[8:]) // one half is always zero
+	high, low := bits.Mul64(folded^b.keys[1], b.keys[0])
+	return (high ^ low) * b.keys[0] >> (64 - budgetBits)
+}
+
+// spend charges all three levels, or none.
+func (b *budget) spend(now, burst time.Duration, addr netip.Addr, amount int, limit rates) bool {
+	address, prefix := &b.addresses[b.slot(sourceOf(addr))], &b.prefixes[b.slot(network(addr, 24, 48))]
+	if !address.within(now, burst) || !prefix.within(now, burst) || !b.relay.within(now, burst) {
+		return false
+	}
+	address.charge(now, amount, limit.address)
+	prefix.charge(now, amount, limit.prefix)
+	b.relay.charge(now, amount, limit.relay)
+	return true
+}
+
+// sourceOf is what counts as one address. An IPv6 host can use a whole /64.
+func sourceOf(addr netip.Addr) netip.Addr { return network(addr, 32, 64) }
+
+func network(addr netip.Addr, ipv4Bits, ipv6Bits int) netip.Addr {
+	length := ipv6Bits
+	if addr.Is4() {
+		length = ipv4Bits
+	}
+	prefix, _ := addr.Prefix(length) // the length fits the family
+	return prefix.Addr()
+}

@@ -1,0 +1,141 @@
+package relay
+
+import (
+	"time"
+
+	"github.com/ghostlan/ghostlan/internal/ghost"
+	"github.com/ghostlan/ghostlan/internal/transport"
+)
+
+// output takes UDP datagrams. It copies those that it keeps until flush.
+type output interface {
+	queue(transport.Message)
+	flush() (failed int)
+}
+
+type unbuffered func(transport.Message)
+
+func (u unbuffered) queue(m transport.Message) { u(m) }
+func (unbuffered) flush() int                  { return 0 }
+
+// worker is what one goroutine needs to handle datagrams without allocating.
+type worker struct {
+	*Relay
+	out     output
+	cookies cookieJar
+	// now and rules are fixed for a batch.
+	now   time.Duration
+	rules *rules
+	// received and sent reach the shared counters once for each batch.
+	received, sent Traffic
+
+	others  [ghost.MaxMembers]ghost.Member
+	scratch [ghost.MaxDatagram]byte // for an answer
+	inbound [ghost.MaxDatagram]byte // for a stream's datagram
+}
+
+func (r *Relay) newWorker(out output) *worker {
+	return &worker{Relay: r, out: out, cookies: newCookieJar(r.cookieKey[:])}
+}
+
+func (w *worker) begin(now time.Time) { w.now, w.rules = now.Sub(w.start), w.Relay.rules.Load() }
+
+func (w *worker) flush() {
+	if failed := w.out.flush(); failed > 0 {
+		w.counters.drops[dropSendFailed].Add(uint64(failed))
+	}
+	w.counters.received.take(&w.received)
+	w.counters.sent.take(&w.sent)
+}
+
+// lock begins a change. Rules are read again, so that no join slips past a new ban.
+func (w *worker) lock() {
+	w.mu.Lock()
+	w.rules = w.Relay.rules.Load()
+}
+
+// unlock sends the rosters first, or those of a later change could overtake them.
+func (w *worker) unlock() {
+	w.announce()
+	w.flush()
+	w.mu.Unlock()
+}
+
+// handle acts on a datagram from UDP, or else from the stream.
+func (w *worker) handle(in transport.Message, stream *Stream) {
+	w.received.add(in.Data)
+	from := route{endpoint{in.Remote, stream}, in.Local}
+	t, payload, err := ghost.Split(in.Data)
+	switch {
+	case err != nil:
+	case t == ghost.TypeJoin:
+		err = w.handleJoin(from, payload)
+	case t == ghost.TypeExtJoin:
+		err = w.handleExtJoin(from, payload)
+	case t == ghost.TypeLeave:
+		w.handleLeave(from)
+	case t == ghost.TypeExtLeave:
+		err = w.handleExtLeave(from, payload)
+	default:
+		w.mu.RLock()
+		if !w.stopped {
+			err = w.dispatch(from, in, t, payload)
+		}
+		w.mu.RUnlock()
+	}
+	if err != nil {
+		w.drop(dropMalformed)
+	}
+}
+
+// dispatch handles all that changes no table.
+func (w *worker) dispatch(from route, in transport.Message, t ghost.Type, payload []byte) error {
+	sender := w.byEndpoint[from.endpoint]
+	// A game that inherits the endpoint of a dead Ghostlan member must not keep
+	// that member alive with the Pings it sends while shut out.
+	if sender != nil && (!sender.extended || t != ghost.TypePing) {
+		sender.hear(w.now, len(in.Data))
+	}
+	switch t {
+	case ghost.TypeExtHello:
+		return w.handleExtHello(from, sender, payload)
+	case ghost.TypeExtList:
+		return w.handleExtList(from, payload)
+	case ghost.TypePing:
+		w.handlePing(from, in.Broadcast, payload)
+	case ghost.TypeList:
+		w.handleList(from)
+	case ghost.TypeGame, ghost.TypePose, ghost.TypePoseChunk, ghost.TypeExtProbe, ghost.TypeSessionQuery:
+		if sender != nil {
+			return w.handleFromMember(sender, t, in.Data, payload)
+		}
+		w.drop(dropNotAMember)
+	default:
+		w.drop(dropUnknownType)
+	}
+	return nil
+}
+
+func (w *worker) handleFromMember(sender *member, t ghost.Type, datagram, payload []byte) error {
+	switch t {
+	case ghost.TypeGame:
+		return w.forwardGame(sender, datagram, payload)
+	case ghost.TypeExtProbe:
+		return w.forwardProbe(sender, datagram, payload)
+	case ghost.TypeSessionQuery:
+		w.handleQuery(sender)
+		return nil
+	default:
+		return w.forwardPose(sender, datagram)
+	}
+}
+
+// send checks no budget: its callers do.
+func (w *worker) send(to route, datagram []byte) {
+	w.sent.add(datagram)
+	if to.stream == nil {
+		w.out.queue(transport.Message{Data: datagram, Remote: to.addr, Local: to.asked})
+	} else if !to.stream.deliver(datagram) {
+		w.drop(dropStreamBlocked)
+	}
+}
