@@ -1,11 +1,18 @@
 package relay
 
-import "github.com/ghostlan/ghostlan/internal/ghost"
+import (
+	"time"
+
+	"github.com/ghostlan/ghostlan/internal/ghost"
+)
 
 const (
 	// Assigned codes get read aloud, so they avoid 0, O, 1 and I.
 	codeAlphabet = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
 	codeLength   = 6
+
+	// A member that moves goes on sending the old way until our answer reaches it.
+	moveGrace = time.Second
 )
 
 // application is a join of either kind, with what the applicant has already:
@@ -100,10 +107,14 @@ func (r *Relay) checkRoom(a application, key roomKey) ghost.Verdict {
 }
 
 // resume moves a member to where it now is. The room sees no change.
-func (r *Relay) resume(m *member, to presence) {
-	r.unplace(m)
+func (w *worker) resume(m *member, to presence) {
+	if m.endpoint != to.endpoint {
+		w.forgetPrevious(m)
+		m.previous, m.movedAt, w.byPrevious[m.endpoint] = m.endpoint, w.now, m
+	}
+	w.unplace(m)
 	m.presence = to
-	r.place(m)
+	w.place(m)
 }
 
 func (r *Relay) freeCode() string {

@@ -48,9 +48,11 @@ type Relay struct {
 	privateCodes tally[string]
 	perSource    tally[origin]
 	byEndpoint   map[endpoint]*member
-	byKey        map[ghost.MemberKey]*member
-	byID         map[uint32]*member
-	holds        holds
+	// byPrevious finds a member by the endpoint that it last moved from.
+	byPrevious map[endpoint]*member
+	byKey      map[ghost.MemberKey]*member
+	byID       map[uint32]*member
+	holds      holds
 	// changed holds the rooms whose members have yet to be told of a change.
 	changed []*room
 	// lobby is the encoded lobby list, or nil after a change. A reader may fill it.
@@ -73,6 +75,7 @@ func newRelay(id ghost.RelayID, seed [32]byte, now time.Time, log *slog.Logger, 
 		privateCodes: tally[string]{},
 		perSource:    tally[origin]{},
 		byEndpoint:   map[endpoint]*member{},
+		byPrevious:   map[endpoint]*member{},
 		byKey:        map[ghost.MemberKey]*member{},
 		byID:         map[uint32]*member{},
 		holds:        newHolds(),
@@ -115,6 +118,9 @@ func (r *Relay) Expire(now time.Time) (more bool) {
 	w.lock()
 	defer w.unlock()
 	for _, m := range r.byID {
+		if w.now-m.movedAt >= moveGrace {
+			r.forgetPrevious(m)
+		}
 		if w.now-m.lastHeard() >= Expiry {
 			r.suspend(m, w.rules, "expired")
 		} else if m.owedRoster {

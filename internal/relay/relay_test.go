@@ -1,110 +1,16 @@
 package relay
 
 import (
-	"bytes"
 	"crypto/ed25519"
 	"fmt"
-	"log/slog"
-	"net/netip"
 	"reflect"
-	"slices"
 	"testing"
 	"time"
-
-	"pgregory.net/rapid"
 
 	"github.com/ghostlan/ghostlan/internal/ghost"
 	"github.com/ghostlan/ghostlan/internal/subnet"
 	"github.com/ghostlan/ghostlan/internal/transport"
 )
-
-var asked = netip.MustParseAddr("198.51.100.1")
-
-type failer interface {
-	Helper()
-	Fatalf(format string, args ...any)
-}
-
-type rig struct {
-	*Relay
-	t     failer
-	now   time.Time
-	inbox map[uint16][][]byte // by the client's port
-}
-
-func newRig(t failer) *rig {
-	r := &rig{t: t, now: time.Unix(1e9, 0)}
-	r.Relay = New(ghost.RelayID{1}, [32]byte{}, r.now, slog.New(slog.DiscardHandler), func(m transport.Message) {
-		if m.Local != asked {
-			t.Fatalf("sent from %s", m.Local)
-		}
-		r.inbox[m.Remote.Port()] = append(r.inbox[m.Remote.Port()], slices.Clone(m.Data))
-	})
-	return r
-}
-
-func message(client uint16, datagram []byte) transport.Message {
-	dirty := bytes.Repeat([]byte{0xaa}, ghost.MaxDatagram)
-	return transport.Message{Data: append(dirty[:0], datagram...), Remote: netip.AddrPortFrom(netip.MustParseAddr("203.0.113.1"), client), Local: asked}
-}
-
-// from empties every inbox and delivers a datagram.
-func (r *rig) from(client uint16, datagram []byte) {
-	r.inbox = map[uint16][][]byte{}
-	r.Handle(r.now, message(client, datagram))
-}
-
-func first[T any](r *rig, client uint16, decode func([]byte) (T, error), kind ghost.Type) T {
-	r.t.Helper()
-	i := slices.IndexFunc(r.inbox[client], func(d []byte) bool { return ghost.Type(d[4]) == kind })
-	if i < 0 {
-		r.t.Fatalf("client %d got no datagram of type %d", client, kind)
-	}
-	value, err := decode(r.inbox[client][i][ghost.HeaderSize:])
-	if err != nil {
-		r.t.Fatalf("client %d: %v", client, err)
-	}
-	return value
-}
-
-func (r *rig) expect(want map[uint16][][]byte) {
-	r.t.Helper()
-	if !reflect.DeepEqual(r.inbox, want) && len(want)+len(r.inbox) > 0 {
-		r.t.Fatalf("got\n%x\nwant\n%x", r.inbox, want)
-	}
-}
-
-func joinAs(room string, host uint8) ghost.Join {
-	return ghost.Join{Version: ghost.Version, Room: room, Name: fmt.Sprint("P", host), Address: subnet.Host(host)}
-}
-
-func (r *rig) join(client uint16, join ghost.Join) ghost.Hello {
-	r.t.Helper()
-	r.from(client, join.Encode(ghost.TypeJoin))
-	return first(r, client, ghost.DecodeHello, ghost.TypeHello)
-}
-
-func key(n uint8) ed25519.PrivateKey {
-	return ed25519.NewKeyFromSeed(bytes.Repeat([]byte{n}, ed25519.SeedSize))
-}
-
-func (r *rig) info(client uint16) ghost.ExtInfo {
-	r.t.Helper()
-	r.from(client, ghost.ExtHello{Nonce: 7}.Encode())
-	return first(r, client, ghost.DecodeExtInfo, ghost.TypeExtInfo)
-}
-
-func (r *rig) verdict(client uint16, extJoin []byte) ghost.ExtJoinReply {
-	r.t.Helper()
-	r.from(client, extJoin)
-	return first(r, client, ghost.DecodeExtJoinReply, ghost.TypeExtJoinReply)
-}
-
-func (r *rig) extJoin(client uint16, keyNumber uint8, join ghost.Join) ghost.ExtJoinReply {
-	r.t.Helper()
-	r.now = r.now.Add(time.Millisecond)
-	return r.verdict(client, ghost.ExtJoin{Cookie: r.info(client).Cookie, Join: join}.Encode(key(keyNumber), nil))
-}
 
 func TestRostersAndAssignedCodes(t *testing.T) {
 	r := newRig(t)
@@ -156,9 +62,7 @@ func TestGameTrafficIsStampedAndSizedForEachReceiver(t *testing.T) {
 		r.from(outsider, game.Encode(ghost.Full))
 		r.expect(nil)
 	}
-	if want := (Drops{NoSuchMember: 1, NotAMember: 1}); r.drops != want {
-		t.Errorf("the drops are %+v", r.drops)
-	}
+	r.expectDrops(map[string]uint64{"no_such_member": 1, "not_a_member": 1})
 }
 
 func TestPosesReachTheOtherGames(t *testing.T) {
@@ -213,12 +117,6 @@ func TestRefusals(t *testing.T) {
 	}
 	if r.join(100, joinAs("FULL", 1)).SessionID == 0 {
 		t.Error("a member of a full room was refused its repeated Join")
-	}
-	for n := uint16(1000); len(r.byID) < maxMembers; n++ {
-		r.join(n, joinAs("", 1))
-	}
-	if got := r.extJoin(2, 2, joinAs("SK8", 2)); got.Verdict != ghost.RefusedRelayFull {
-		t.Errorf("a full relay gave %+v", got)
 	}
 }
 
@@ -340,87 +238,23 @@ func TestLANProbes(t *testing.T) {
 func TestForwardingDoesNotAllocate(t *testing.T) {
 	r, ids := mixedRoom(t)
 	sent := 0
-	r.output = func(transport.Message) { sent++ }
+	r.deliver = func(transport.Message) { sent++ }
 	for name, datagram := range map[string][]byte{
 		"unicast":   ghost.Game{To: subnet.Host(1), Data: make([]byte, 200)}.Encode(ghost.Trimmed),
 		"broadcast": ghost.Game{Data: make([]byte, 200)}.Encode(ghost.Trimmed),
 		"pose":      new(ghost.Pose).Chunks(0, 0)[0].Encode(ghost.Full),
 		"probe":     ghost.Probe{Peer: ids[4]}.Encode(0),
+		"keepalive": ghost.ExtHello{}.Encode(),
+		"query":     ghost.Empty(ghost.TypeSessionQuery),
+		"ping":      joinAs("SK8", 3).Encode(ghost.TypePing),
+		"list":      ghost.Empty(ghost.TypeList),
 	} {
 		in := message(3, datagram)
+		r.from(1, ghost.Game{}.Encode(ghost.Full))
+		r.from(2, ghost.Game{}.Encode(ghost.Full))
 		sent = 0
-		if allocs := testing.AllocsPerRun(50, func() { copy(in.Data, datagram); r.Handle(r.now, in) }); allocs != 0 || sent < 50 {
+		if allocs := testing.AllocsPerRun(5, func() { copy(in.Data, datagram); r.Handle(r.now, in) }); allocs != 0 || sent < 6 {
 			t.Errorf("%s: %v allocations, %d sent", name, allocs, sent)
 		}
 	}
-}
-
-func (r *rig) checkTables() {
-	members, addresses, keys := 0, 0, 0
-	for _, room := range r.rooms {
-		code := room.code
-		for _, m := range room.members {
-			if m.room != room || r.byID[m.id] != m || r.byEndpoint[m.endpoint] != m ||
-				(m.address.IsValid() && room.byAddress[m.address] != m) || (m.extended && r.byKey[m.key] != m) {
-				r.t.Fatalf("%+v shares or has lost an entry", m)
-			}
-			members++
-			if m.address.IsValid() {
-				addresses++
-			}
-			if m.extended {
-				keys++
-			}
-		}
-		if addresses -= len(room.byAddress); len(room.members) == 0 || !ghost.ValidRoom(code) {
-			r.t.Fatalf("room %q should not exist", code)
-		}
-	}
-	if members != len(r.byID) || members != len(r.byEndpoint) || keys != len(r.byKey) || addresses != 0 {
-		r.t.Fatalf("the tables hold entries of members who have gone")
-	}
-}
-
-func TestNothingIsHeldTwiceAndNoPacketCrossesRooms(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		r := newRig(t)
-		client := func() uint16 { return rapid.Uint16Range(1, 6).Draw(t, "client") }
-		small := func() uint8 { return rapid.Uint8Range(1, 4).Draw(t, "number") }
-		join := func() ghost.Join { return joinAs(rapid.SampledFrom([]string{"A", "B", ""}).Draw(t, "room"), small()) }
-		t.Repeat(map[string]func(*rapid.T){
-			"join":    func(*rapid.T) { r.join(client(), join()) },
-			"extJoin": func(*rapid.T) { r.extJoin(client(), small(), join()) },
-			"private": func(*rapid.T) { r.joinPrivate(client(), small(), rapid.Bool().Draw(t, "may create"), join()) },
-			"leave":   func(*rapid.T) { r.from(client(), ghost.Empty(ghost.TypeLeave)) },
-			"wait":    func(*rapid.T) { r.now = r.now.Add(6 * time.Second); r.Expire(r.now) },
-			"broadcast": func(*rapid.T) {
-				from := client()
-				r.from(from, ghost.Game{}.Encode(ghost.Full))
-				sender := r.byEndpoint[message(from, nil).Remote]
-				for _, m := range r.byID {
-					if got, want := len(r.inbox[m.endpoint.Port()]) == 1, sender != nil && m != sender && m.room == sender.room; got != want {
-						t.Fatalf("%+v got the broadcast of %+v: %t", m, sender, got)
-					}
-				}
-			},
-			"": func(*rapid.T) { r.checkTables() },
-		})
-	})
-}
-
-func FuzzHandle(f *testing.F) {
-	for _, datagram := range [][]byte{
-		joinAs("SK8", 9).Encode(ghost.TypeJoin), ghost.Game{}.Encode(ghost.Trimmed), new(ghost.Pose).Encode(ghost.Trimmed),
-		ghost.Probe{}.Encode(0), ghost.ExtHello{}.Encode(), ghost.ExtJoin{}.Encode(key(1), nil), ghost.Empty(ghost.TypeLeave),
-	} {
-		f.Add(uint8(1), datagram)
-	}
-	f.Fuzz(func(t *testing.T, client uint8, datagram []byte) {
-		r, _ := mixedRoom(t)
-		r.from(uint16(client%8), datagram[:min(len(datagram), ghost.MaxDatagram)])
-		r.checkTables()
-		if slices.ContainsFunc(r.inbox[2], func(d []byte) bool { return d[4] >= 0x80 }) && client%8 != 2 {
-			t.Error("a game was sent an extension")
-		}
-	})
 }

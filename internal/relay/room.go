@@ -53,6 +53,8 @@ type member struct {
 	room       *room
 	seat       int  // below ghost.MaxMembers, and unique in the room
 	owedRoster bool // the room has changed since it was last told
+	previous   endpoint
+	movedAt    time.Duration
 
 	// These change under the read lock.
 	heard                   atomic.Int64
@@ -120,6 +122,7 @@ func (r *Relay) remove(m *member, why string) {
 	delete(m.room.byAddress, m.address)
 	delete(r.byID, m.id)
 	r.unplace(m)
+	r.forgetPrevious(m)
 	r.rosterChanged(m.room)
 	r.log.Debug("member "+why, "room", m.room.code, "session", m.id)
 }
@@ -133,6 +136,9 @@ func (r *Relay) suspend(m *member, rules *rules, why string) {
 }
 
 func (r *Relay) place(m *member) {
+	if earlier := r.byPrevious[m.endpoint]; earlier != nil {
+		r.forgetPrevious(earlier)
+	}
 	r.byEndpoint[m.endpoint] = m
 	r.perSource.add(m.origin(), 1)
 }
@@ -140,6 +146,13 @@ func (r *Relay) place(m *member) {
 func (r *Relay) unplace(m *member) {
 	delete(r.byEndpoint, m.endpoint)
 	r.perSource.add(m.origin(), -1)
+}
+
+func (r *Relay) forgetPrevious(m *member) {
+	if m.previous != (endpoint{}) {
+		delete(r.byPrevious, m.previous)
+		m.previous = endpoint{}
+	}
 }
 
 func (r *Relay) countPrivate(key roomKey, change int) {

@@ -91,6 +91,11 @@ func (w *worker) handle(in transport.Message, stream *Stream) {
 // dispatch handles all that changes no table.
 func (w *worker) dispatch(from route, in transport.Message, t ghost.Type, payload []byte) error {
 	sender := w.byEndpoint[from.endpoint]
+	if sender == nil && t == ghost.TypeGame {
+		if moved := w.byPrevious[from.endpoint]; moved != nil && w.now-moved.movedAt < moveGrace {
+			sender = moved
+		}
+	}
 	// A game that inherits the endpoint of a dead Ghostlan member must not keep
 	// that member alive with the Pings it sends while shut out.
 	if sender != nil && (!sender.extended || t != ghost.TypePing) {
