@@ -29,6 +29,7 @@ func (r *rig) repeat(times int, client uint16, datagram []byte) {
 	w := r.borrow(r.now)
 	defer w.giveBack()
 	for range times {
+		copy(in.Data, datagram)
 		w.handle(in, nil)
 	}
 }

@@ -208,6 +208,7 @@ func TestTheLobbyListsTheFullestRooms(t *testing.T) {
 	for n := range uint8(20) {
 		r.join(uint16(n+1), joinAs(fmt.Sprint("R", n), 1))
 		r.from(99, ghost.Empty(ghost.TypeList))
+		r.now = r.now.Add(time.Second)
 	}
 	for n := range uint8(5) {
 		r.join(uint16(n+100), joinAs("R9", n+2))
