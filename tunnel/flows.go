@@ -24,7 +24,7 @@ type Flow struct {
 
 var outcomeNames = [...]string{
 	observe.Carried: "carried", observe.Accepted: "accepted", observe.Refused: "refused", observe.Blocked: "blocked",
-	observe.TooBig: string(dropTooBig), observe.ForeignSource: string(dropForeignSource), observe.NoSuchMember: string(dropNoSuchMember),
+	observe.TooBig: string(dropTooBig), observe.ForeignSource: string(dropForeignSource),
 }
 
 // Flows returns those of the last two minutes: at most 16 for each member and direction.
@@ -72,8 +72,6 @@ func outcomeOf(reason dropReason) observe.Outcome {
 		return observe.TooBig
 	case dropForeignSource:
 		return observe.ForeignSource
-	case dropNoSuchMember:
-		return observe.NoSuchMember
 	default:
 		return 0
 	}

@@ -21,7 +21,7 @@ type Outcome uint8
 
 // The outcomes.
 const (
-	// Carried packets crossed the tunnel. Of TCP only the opening SYN counts.
+	// Carried packets were let through. Of TCP only the opening SYN counts.
 	Carried Outcome = iota + 1
 	// Accepted and Refused answer a flow in the other direction: a SYN-ACK, and
 	// a reset or a port-unreachable.
@@ -32,7 +32,6 @@ const (
 	TooBig
 	// ForeignSource packets were sent from another address than the room's.
 	ForeignSource
-	NoSuchMember
 )
 
 const (

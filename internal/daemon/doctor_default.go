@@ -1,0 +1,16 @@
+//go:build !linux
+
+package daemon
+
+import (
+	"context"
+	"errors"
+	"net"
+)
+
+const tellsOfOutboundDrops = false
+
+// Windows Firewall judges each socket by its program, so ours says nothing of a game's.
+func listenBehindFirewall(context.Context, string) (net.PacketConn, error) {
+	return nil, errors.ErrUnsupported
+}
