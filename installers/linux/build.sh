@@ -30,7 +30,7 @@ ldflags="-s -w -X github.com/ghostlan/ghostlan/internal/version.override=$versio
 go run -trimpath -buildvcs=false -ldflags "$ldflags" ./installers/linux/manuals "$stage"
 cd "$stage"
 find . -name '*.1' -exec gzip -9n {} +
-install -D -m 644 -t system "$source"/installers/linux/system/*
+install -D -m 644 -t system "$source"/installers/linux/system/* "$source/installers/icon/ghostlan.svg"
 install -D -m 755 -t scripts "$source"/installers/linux/scripts/*
 install -m 755 scripts/install.sh ghostlan/
 install -m 755 scripts/relay-install.sh ghostlan-relay/install.sh

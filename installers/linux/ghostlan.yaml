@@ -28,6 +28,8 @@ contents:
   - {src: system/ghostlan-hosts*, dst: /usr/lib/systemd/system/}
   - {src: system/ghostlan.conf, dst: /usr/lib/sysusers.d/}
   - {src: system/50-ghostlan.rules, dst: /usr/share/polkit-1/rules.d/}
+  - {src: system/ghostlan.desktop, dst: /usr/share/applications/}
+  - {src: system/ghostlan.svg, dst: /usr/share/icons/hicolor/scalable/apps/}
   - {src: ghostlan/share/man/man1/*, dst: /usr/share/man/man1/}
   - {src: ghostlan/share/bash-completion/completions/*, dst: /usr/share/bash-completion/completions/}
   - {src: ghostlan/share/fish/vendor_completions.d/*, dst: /usr/share/fish/vendor_completions.d/}

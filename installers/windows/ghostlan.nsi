@@ -34,7 +34,9 @@ Var Advice
 	RMDir /r "$INSTDIR\setup"
 !macroend
 
-!define MUI_WELCOMEPAGE_TEXT "Ghostlan puts this PC on a virtual LAN with your friends, for games that only know local play.$\r$\n$\r$\nSetup installs a background service and the ghostlan command. An earlier version is upgraded, and rejoins its room."
+!define MUI_ICON ../icon/ghostlan.ico
+!define MUI_UNICON ../icon/ghostlan.ico
+!define MUI_WELCOMEPAGE_TEXT "Ghostlan puts this PC on a virtual LAN with your friends, for games that only know local play.$\r$\n$\r$\nSetup installs a background service, an entry in the Start menu and the ghostlan command. An earlier version is upgraded, and rejoins its room."
 !define MUI_FINISHPAGE_TEXT "$Advice"
 !define MUI_FINISHPAGE_TEXT_LARGE
 !insertmacro MUI_PAGE_WELCOME
@@ -82,7 +84,7 @@ Section
 	WriteRegStr HKLM "${APPS_ENTRY}" DisplayVersion "${VERSION}"
 
 	${If} ${FileExists} "$INSTDIR\wintun.dll"
-		StrCpy $Advice "Open a new terminal. To make a room, run:$\r$\n$\r$\n    ghostlan host$\r$\n$\r$\nTo join a friend's, run:$\r$\n$\r$\n    ghostlan connect INVITE"
+		StrCpy $Advice "Open Ghostlan from the Start menu to host a room, or to join a friend's. Clicking an invite opens it too.$\r$\n$\r$\nIn a new terminal, ghostlan --help lists the commands."
 	${Else}
 		StrCpy $Advice "The network driver could not be downloaded, and no room can be joined without it. When this PC is online, open a terminal as administrator and run:$\r$\n$\r$\n    ghostlan service install"
 	${EndIf}

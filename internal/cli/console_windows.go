@@ -7,8 +7,9 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-const doubleClickHelp = `Ghostlan is used from a terminal: right-click the Start button, and choose Terminal or PowerShell.
+const doubleClickHelp = `Open Ghostlan from the Start menu. Or right-click the Start button, choose Terminal or PowerShell, and run:
 
+  ghostlan ui                 opens Ghostlan in the browser
   ghostlan host               makes a room and prints an invite for your friends
   ghostlan connect INVITE     joins a friend's room
   ghostlan --help             shows the rest

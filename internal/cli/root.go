@@ -48,14 +48,15 @@ func NewCommand() *cobra.Command {
 		Short: "Play LAN games with friends anywhere",
 		Long: `Ghostlan puts this PC on a virtual LAN, 10.80.0.0/24, with everyone in the same room.
 One player hosts and sends the invite; the others connect with it.`,
-		Example: `  ghostlan host
+		Example: `  ghostlan ui
+  ghostlan host
   ghostlan connect ghostlan://relay.example.net/SK8ER42/TOKEN
   ghostlan status`,
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	addGroup(root, "Playing", newHostCommand(), newConnectCommand(), newInviteCommand(), newStatusCommand(),
+	addGroup(root, "Playing", newUICommand(), newHostCommand(), newConnectCommand(), newInviteCommand(), newStatusCommand(),
 		newQoSCommand(), newRoomsCommand(), newDisconnectCommand())
 	addGroup(root, "Setting up", newProfileCommand(), newServiceCommand(), newLogCommand(), newDaemonCommand())
 	return root

@@ -2,6 +2,7 @@ package service
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -43,7 +44,7 @@ var systemFolders = map[string]string{
 	"50-ghostlan.rules":       "/etc/polkit-1/rules.d/",
 }
 
-func installFiles(out io.Writer) error {
+func installFiles(ctx context.Context, out io.Writer) error {
 	prefix := usualPrefix
 	// SteamOS can have /usr unlocked, but its next update replaces all of it.
 	if !writable(prefix+"/bin") || exists(steamOSKeepDir) {
@@ -58,9 +59,10 @@ func installFiles(out io.Writer) error {
 		return fault.New(fault.ServiceFailed, fmt.Sprintf(
 			"cannot install the service's files (%v): check that the disk has room and can be written, and try again", err))
 	}
+	indexHandlers(ctx, prefix+menuFolder)
 	fmt.Fprintf(out, "Installed %s.\n", program)
 	if prefix == sparePrefix {
-		fmt.Fprintln(out, "That folder is on the PATH from your next login. Until then, type the whole path.")
+		fmt.Fprintln(out, "That folder is on the PATH, and Ghostlan in the menu, from your next login. Until then, type the whole path.")
 	}
 	return nil
 }
@@ -82,6 +84,11 @@ func filesFor(prefix, program string) (map[string][]byte, error) {
 	if files[program], err = os.ReadFile("/proc/self/exe"); err != nil {
 		return nil, err
 	}
+	menu, err := menuFiles(prefix, program)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(files, menu)
 	keep := []string{ownUnitDir + "multi-user.target.wants/" + unit}
 	for _, name := range slices.Sorted(maps.Keys(systemFolders)) {
 		content, err := linux.System.ReadFile("system/" + name)
@@ -93,7 +100,9 @@ func filesFor(prefix, program string) (map[string][]byte, error) {
 	}
 	if prefix == sparePrefix {
 		const profile = "/etc/profile.d/ghostlan.sh"
-		files[profile] = []byte(`export PATH="$PATH:` + prefix + "/bin\"\n")
+		files[profile] = fmt.Appendf(nil, `export PATH="$PATH:%[1]s/bin"
+export XDG_DATA_DIRS="${XDG_DATA_DIRS:-/usr/local/share:/usr/share}:%[1]s/share"
+`, prefix)
 		keep = append(keep, profile)
 	}
 	if exists(steamOSKeepDir) {
@@ -187,7 +196,7 @@ func loadRecord() ([]string, error) {
 }
 
 // removeFiles keeps a folder that others have come to use.
-func removeFiles() error {
+func removeFiles(ctx context.Context) error {
 	record, err := loadRecord()
 	if err != nil {
 		return err
@@ -202,6 +211,9 @@ func removeFiles() error {
 	for _, path := range slices.Backward(record) {
 		if err := os.Remove(path); err != nil && exists(path) && !errors.Is(err, unix.ENOTEMPTY) {
 			stuck = append(stuck, err.Error())
+		}
+		if filepath.Base(path) == menuEntry {
+			indexHandlers(ctx, filepath.Dir(path))
 		}
 	}
 	if len(stuck) > 0 {

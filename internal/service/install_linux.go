@@ -30,7 +30,7 @@ func Install(ctx context.Context, options InstallOptions) error {
 	}
 	if packaged() {
 		fmt.Fprintln(options.Out, "A package has installed Ghostlan, so the service runs the package's program.")
-	} else if err := installFiles(options.Out); err != nil {
+	} else if err := installFiles(ctx, options.Out); err != nil {
 		return err
 	}
 	if err := addAccounts(ctx); err != nil {
@@ -46,7 +46,7 @@ func PackageInstalled(ctx context.Context, out io.Writer) error {
 	if exists(string(recordDir)) {
 		// The files of an earlier Install would override the package's.
 		upgrade = false
-		if err := errors.Join(systemctl(ctx, "disable", unit), removeFiles()); err != nil {
+		if err := errors.Join(systemctl(ctx, "disable", unit), removeFiles(ctx)); err != nil {
 			return err
 		}
 	}
@@ -112,7 +112,7 @@ func Uninstall(ctx context.Context, out io.Writer) error {
 	if err := PackageRemoving(ctx); err != nil {
 		return err
 	}
-	if err := removeFiles(); err != nil {
+	if err := removeFiles(ctx); err != nil {
 		return err
 	}
 	if systemdRuns() {

@@ -93,6 +93,9 @@ func Install(ctx context.Context, options InstallOptions) error {
 	} else if added {
 		fmt.Fprintln(options.Out, "Open a new terminal to use `ghostlan`.")
 	}
+	if err := addMenuEntry(folder); err != nil {
+		fmt.Fprintf(options.Out, "The Start menu's entry, or the handler of invites, could not be added (%v): run `ghostlan ui` instead.\n", err)
+	}
 	if errDriver != nil {
 		fmt.Fprintf(options.Out, missingWintunAdvice, errDriver, release.URL, release.FileName())
 	}
@@ -199,6 +202,7 @@ func removeProgram() error {
 		return err
 	}
 	_, err = editSystemPath(func(path string) string { return withoutFolder(path, folder) })
+	err = errors.Join(err, removeMenuEntry(folder))
 	archives, _ := filepath.Glob(filepath.Join(folder, "wintun-*.zip"))
 	for _, file := range append(archives, filepath.Join(folder, driverName), filepath.Join(folder, programName)) {
 		err = errors.Join(err, discard(file))

@@ -1,7 +1,7 @@
 // Package service installs the daemon as a system service, and runs it under
 // the system's service manager.
 //
-// Each system provides Install, Uninstall, Start, Stop, Status and Run.
+// Each system provides Install, Uninstall, Start, AskToStart, Stop, Status and Run.
 package service
 
 import (

@@ -21,6 +21,9 @@ func Uninstall(context.Context, io.Writer) error { return errUnsupported }
 // Start fails: there is no service for this system.
 func Start(context.Context) error { return errUnsupported }
 
+// AskToStart fails: there is no service for this system.
+func AskToStart(context.Context) error { return errUnsupported }
+
 // Stop fails: there is no service for this system.
 func Stop(context.Context) error { return errUnsupported }
 

@@ -1,0 +1,51 @@
+package service
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/ghostlan/ghostlan/installers/icon"
+	"github.com/ghostlan/ghostlan/installers/linux"
+	"github.com/ghostlan/ghostlan/internal/fault"
+)
+
+const (
+	menuFolder = "/share/applications"
+	menuEntry  = "ghostlan.desktop"
+	// handlerIndex tells desktops which entry opens a link. Package managers keep their own.
+	handlerIndex = "mimeinfo.cache"
+)
+
+// menuFiles returns the menu entry, which also opens invites, and its icon.
+func menuFiles(prefix, program string) (map[string][]byte, error) {
+	entry, err := linux.System.ReadFile("system/" + menuEntry)
+	// Outside an icon theme, it needs no theme's cache brought up to date.
+	picture := prefix + "/share/pixmaps/ghostlan.svg"
+	entry = bytes.ReplaceAll(entry, []byte(linux.PackagedProgram), []byte(program))
+	entry = bytes.ReplaceAll(entry, []byte("Icon=ghostlan"), []byte("Icon="+picture))
+	return map[string][]byte{filepath.Join(prefix, menuFolder, menuEntry): entry, picture: icon.SVG}, err
+}
+
+// indexHandlers follows a change to a folder of menu entries. A system without the tool has no desktop.
+func indexHandlers(ctx context.Context, folder string) {
+	others, _ := filepath.Glob(filepath.Join(folder, "*"))
+	if slices.ContainsFunc(others, func(path string) bool { return !strings.HasSuffix(path, handlerIndex) }) {
+		_, _ = run(ctx, "update-desktop-database", "--quiet", folder)
+	} else {
+		_ = os.Remove(filepath.Join(folder, handlerIndex))
+	}
+}
+
+// AskToStart is Start for a player at the desktop, whom polkit asks for a password.
+func AskToStart(ctx context.Context) error {
+	err := systemctl(ctx, "start", unit)
+	if err != nil && ctx.Err() == nil {
+		return fault.New(fault.ServiceFailed,
+			"the system refused, or the service stopped at once: try again with an administrator's password, or run `sudo ghostlan service start`, which says why")
+	}
+	return err
+}

@@ -1,0 +1,133 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/go-ole/go-ole"
+	"github.com/go-ole/go-ole/oleutil"
+	"golang.org/x/sys/windows"
+	"golang.org/x/sys/windows/registry"
+
+	"github.com/ghostlan/ghostlan/installers/icon"
+	"github.com/ghostlan/ghostlan/internal/fault"
+)
+
+const (
+	iconName  = "ghostlan.ico"
+	schemeKey = `SOFTWARE\Classes\ghostlan`
+	// The console's window lasts only until the page's server has been started.
+	menuArguments = "ui --detach"
+)
+
+// schemeKeys lists each key before those under it.
+var schemeKeys = []string{schemeKey, schemeKey + `\DefaultIcon`, schemeKey + `\shell`, schemeKey + `\shell\open`, schemeKey + `\shell\open\command`}
+
+func shortcutPath() (string, error) {
+	programs, err := windows.KnownFolderPath(windows.FOLDERID_CommonPrograms, 0)
+	return filepath.Join(programs, "Ghostlan.lnk"), err
+}
+
+// addMenuEntry also makes the page the handler of invites.
+func addMenuEntry(folder string) error {
+	program, picture := filepath.Join(folder, programName), filepath.Join(folder, iconName)
+	return errors.Join(
+		replaceFile(picture, icon.ICO),
+		setMachineValue(schemeKey, "", "URL:Ghostlan invite"),
+		setMachineValue(schemeKey, "URL Protocol", ""),
+		setMachineValue(schemeKey+`\DefaultIcon`, "", picture),
+		// A link can break out of its quotes, but after -- no word of it is a flag.
+		setMachineValue(schemeKey+`\shell\open\command`, "", fmt.Sprintf(`"%s" %s -- "%%1"`, program, menuArguments)),
+		withCOM(func() error { return writeShortcut(program, picture) }))
+}
+
+func removeMenuEntry(folder string) error {
+	shortcut, err := shortcutPath()
+	if err == nil {
+		err = discard(shortcut)
+	}
+	for _, key := range slices.Backward(schemeKeys) {
+		if failure := registry.DeleteKey(registry.LOCAL_MACHINE, key); !errors.Is(failure, fs.ErrNotExist) {
+			err = errors.Join(err, failure)
+		}
+	}
+	return errors.Join(err, discard(filepath.Join(folder, iconName)))
+}
+
+func setMachineValue(path, name, value string) error {
+	key, _, err := registry.CreateKey(registry.LOCAL_MACHINE, path, registry.SET_VALUE)
+	if err != nil {
+		return err
+	}
+	defer key.Close()
+	return key.SetStringValue(name, value)
+}
+
+// withCOM runs work on a thread that has COM as the shell wants it.
+func withCOM(work func() error) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if windows.CoInitializeEx(0, windows.COINIT_APARTMENTTHREADED|windows.COINIT_DISABLE_OLE1DDE) == nil {
+		defer windows.CoUninitialize()
+	}
+	return work()
+}
+
+func writeShortcut(program, picture string) error {
+	path, err := shortcutPath()
+	if err != nil {
+		return err
+	}
+	object, err := oleutil.CreateObject("WScript.Shell")
+	if err != nil {
+		return err
+	}
+	defer object.Release()
+	shell, err := object.QueryInterface(ole.IID_IDispatch)
+	if err != nil {
+		return err
+	}
+	defer shell.Release()
+	made, err := shell.CallMethod("CreateShortcut", path)
+	if err != nil {
+		return err
+	}
+	shortcut := made.ToIDispatch()
+	defer shortcut.Release()
+	for name, value := range map[string]string{
+		"TargetPath": program, "Arguments": menuArguments, "IconLocation": picture + ",0", "Description": "Play LAN games with friends anywhere",
+	} {
+		if _, err := shortcut.PutProperty(name, value); err != nil {
+			return fmt.Errorf("the shortcut's %s: %w", name, err)
+		}
+	}
+	_, errStyle := shortcut.PutProperty("WindowStyle", windows.SW_SHOWMINNOACTIVE)
+	_, err = shortcut.CallMethod("Save")
+	return errors.Join(errStyle, err)
+}
+
+// AskToStart is Start for a player at the desktop, whom Windows asks to allow it.
+func AskToStart(ctx context.Context) error {
+	folder, err := programFolder()
+	if err == nil {
+		err = withCOM(func() error {
+			wide := windows.StringToUTF16Ptr
+			return windows.ShellExecute(0, wide("runas"), wide(filepath.Join(folder, programName)), wide("service start"), nil, windows.SW_HIDE)
+		})
+	}
+	if err != nil {
+		return fault.New(fault.NoPermission, fmt.Sprintf("Windows did not allow it (%v): try again, and answer Yes", err))
+	}
+	for deadline := time.Now().Add(changeTimeout); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(pollInterval) {
+		if state, err := Status(ctx); err != nil || state.Running {
+			return err
+		}
+	}
+	return managerError("start", errors.New("it did not stay running"))
+}

@@ -1,0 +1,117 @@
+// @ts-check
+// The ways into a room.
+
+import { call, problemOf } from './api.js';
+import { Dialog, ask, factList } from './dialog.js';
+import { button, make, notice, sentence } from './dom.js';
+import { Fields, fieldsOverDefaultProfile, ownField } from './fields.js';
+import { changes, clearFailure, costOfLeaving, showFailure, state } from './state.js';
+
+/** @typedef {import('./api.js').Entry} Entry */
+/** @typedef {import('./api.js').Settings} Settings */
+
+// An invite can open this page under a click that was meant for something else.
+const secondThoughts = 700;
+
+/** @type {{id: string, dialog: Dialog} | undefined} */
+let shownOffer;
+
+/** Returns what went wrong, unless the player cancelled.
+ * @param {Entry} entry @param {() => void} [begun] Called once the settings have been accepted. */
+async function send(entry, begun) {
+  const over = new AbortController();
+  const showProgress = () => {
+    over.abort();
+    begun?.();
+    location.hash = 'play';
+  };
+  changes.addEventListener('view', () => state.view.steps && showProgress(), { signal: over.signal });
+  clearFailure();
+  try {
+    await call('enter', entry);
+    showProgress();
+    return undefined;
+  } catch (error) {
+    over.abort();
+    const problem = problemOf(error);
+    return problem.code === 'cancelled' ? undefined : problem;
+  }
+}
+
+/** @param {Entry} entry */
+async function sendOrReport(entry) {
+  const problem = await send(entry);
+  if (!problem) return;
+  const plain = !entry.profile && !entry.offer && problem.code !== 'bad_invite';
+  const adjust = () => (entry.hosting ? openHosting() : openJoining(entry.settings));
+  showFailure(entry.hosting ? 'The room could not be made' : 'The room could not be joined', problem, plain && button('Options…', adjust));
+}
+
+/** Enters a room, after asking whether to leave the present one. @param {Entry} entry */
+export async function enter(entry) {
+  const cost = costOfLeaving();
+  if (cost && !(await ask('Change rooms?', cost, 'Change rooms'))) return;
+  await sendOrReport({ ...entry, leave: cost !== '' });
+}
+
+/** @param {string} title @param {string} action @param {Fields} fields @param {() => Entry} entry */
+function openForm(title, action, fields, entry) {
+  const cost = costOfLeaving();
+  const submit = async () => {
+    const problem = await send({ ...entry(), leave: cost !== '' }, () => dialog.close());
+    if (!problem) return;
+    clearFailure();
+    dialog.fail(problem);
+  };
+  const dialog = new Dialog(title, [cost && notice('warn', '', cost), ...fields.elements], { action, submit, wide: true });
+}
+
+export function openHosting() {
+  const own = [
+    ownField({ key: 'advertise', label: 'Public address', default: 'automatic', help: 'where friends reach the relay, as host[:port], if you forward its port' }),
+    ownField({ key: 'open', label: 'Open room', choices: ['true'], default: 'false', help: 'listed in the lobby, not encrypted, and for one UDP port' }),
+    ownField({ key: 'listen', label: 'Listen on', default: ':40001', help: 'the UDP address of the relay on this PC' }),
+  ];
+  const settings = fieldsOverDefaultProfile().filter((field) => field.key !== 'invite')
+    .map((field) => (field.key === 'relay' ? { ...field, default: field.default || 'on this PC' } : field));
+  const fields = new Fields([...settings, ...own], ['relay', 'advertise', 'room', 'password', 'open', 'game_port'], {});
+  openForm('Host a room', 'Host', fields, () => {
+    const { open, listen, advertise, ...chosen } = fields.values();
+    return { settings: chosen, hosting: { open: open === 'true', listen, advertise } };
+  });
+}
+
+/** @param {Settings} [initial] */
+export function openJoining(initial = {}) {
+  const settings = fieldsOverDefaultProfile().map((field) => (field.key === 'relay' ? { ...field, default: field.default || 'the public relay' } : field));
+  const fields = new Fields(settings, ['invite', 'relay', 'room', 'password', 'game_port'], initial);
+  openForm('Join a room', 'Join', fields, () => ({ settings: fields.values() }));
+}
+
+/** @param {import('./api.js').Offer} offer */
+function openOffer(offer) {
+  const dismissed = () => call('decline', { offer: offer.id }).catch(problemOf);
+  if (offer.problem) return new Dialog('This invite cannot be used', [make('p', {}, ...sentence(offer.problem.message))], { dismissed });
+  const cost = costOfLeaving();
+  const submit = async () => {
+    dialog.close();
+    await sendOrReport({ offer: offer.id, leave: cost !== '' });
+  };
+  const dialog = new Dialog('Join this room?', [
+    factList([['Room', offer.room], ['Relay', offer.relay], ['Kind', offer.private ? 'Private, encrypted' : 'Open, not encrypted']]),
+    make('p', {}, 'Its members can reach this PC as if they were on your home network. Join only if you trust whoever sent the invite.'),
+    cost && notice('warn', '', cost),
+  ], { action: 'Join', submit, dismissed });
+  dialog.action.ariaDisabled = 'true';
+  setTimeout(() => (dialog.action.ariaDisabled = null), secondThoughts);
+  return dialog;
+}
+
+changes.addEventListener('view', () => {
+  const { offer, status, down } = state.view;
+  // The offer waits for the daemon, whose room it may replace.
+  const due = status || (down && offer?.problem) ? offer : undefined;
+  if (due?.id === shownOffer?.id) return;
+  shownOffer?.dialog.close();
+  shownOffer = due ? { id: due.id, dialog: openOffer(due) } : undefined;
+});

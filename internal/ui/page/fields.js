@@ -1,0 +1,93 @@
+// @ts-check
+// Form fields for the settings, made from the server's list of keys.
+
+import { button, capitalise, make } from './dom.js';
+import { state } from './state.js';
+
+/** @typedef {import('./api.js').Field} Field */
+/** @typedef {import('./api.js').Settings} Settings */
+
+/** @type {Settings} */
+const choiceNames = { true: 'On', false: 'Off', tun: 'TUN', tap: 'TAP' };
+
+let made = 0;
+
+/** @param {Pick<Field, 'key' | 'label' | 'help'> & Partial<Field>} field @returns {Field} */
+export const ownField = (field) => ({ default: '', choices: [], secret: false, ...field });
+
+/** @param {string} choice */
+const choiceName = (choice) => choiceNames[choice] ?? capitalise(choice);
+
+/** @param {Field} field @param {string} value */
+function controlFor(field, value) {
+  if (field.choices.length === 0) {
+    const type = field.secret && field.key !== 'invite' ? 'password' : 'text';
+    return make('input', { type, value, placeholder: capitalise(field.default), autocomplete: 'off', spellcheck: false });
+  }
+  const choices = new Set([...field.choices, value].filter(Boolean));
+  return make('select', {}, make('option', { value: '' }, field.default ? `Default (${choiceName(field.default)})` : 'Default'),
+    ...[...choices].map((choice) => make('option', { value: choice, selected: choice === value }, choiceName(choice))));
+}
+
+/** A form's fields: the main ones, and the rest folded away. */
+export class Fields {
+  /** @type {Map<string, HTMLInputElement | HTMLSelectElement>} */
+  #controls = new Map();
+  /** @type {Set<string>} */
+  #forgotten = new Set();
+  #initial;
+
+  /**
+   * @param {Field[]} fields
+   * @param {string[]} main The keys to show first, in order.
+   * @param {Settings} initial A secret that is here and empty is stored, and not known to the page.
+   */
+  constructor(fields, main, initial) {
+    this.#initial = initial;
+    const rest = fields.filter((field) => !main.includes(field.key));
+    /** @param {Field[]} some */
+    const grid = (some) => make('div', { className: 'fields' }, ...some.map((field) => this.#add(field)));
+    this.elements = [
+      grid(main.flatMap((key) => fields.filter((field) => field.key === key))),
+      make('details', { open: rest.some((field) => field.key in initial) }, make('summary', {}, 'More settings'), grid(rest)),
+    ];
+  }
+
+  /** @param {Field} field */
+  #add(field) {
+    const control = Object.assign(controlFor(field, this.#initial[field.key] ?? ''), { id: `field-${++made}`, name: field.key });
+    const help = make('small', { id: `${control.id}-help` }, capitalise(field.help));
+    control.setAttribute('aria-describedby', help.id);
+    this.#controls.set(field.key, control);
+    const row = make('div', { className: 'row' }, control);
+    if (this.#initial[field.key] === '') {
+      control.setAttribute('placeholder', 'Saved, and not shown');
+      const forget = button('Remove', () => {
+        this.#forgotten.add(field.key);
+        control.removeAttribute('placeholder');
+        control.focus();
+        forget.remove();
+      }, { ariaLabel: `Remove the saved ${field.label.toLowerCase()}` });
+      row.append(forget);
+    }
+    const className = field.key === 'invite' ? 'field whole' : 'field';
+    return make('div', { className }, make('label', { htmlFor: control.id }, field.label), row, help);
+  }
+
+  /** The fields that are filled in. @returns {Settings} */
+  values() {
+    return Object.fromEntries([...this.#controls].map(([key, control]) => [key, control.value]).filter(([, value]) => value !== ''));
+  }
+
+  /** The fields that differ from how they began. Empty text removes a key. @returns {Settings} */
+  changes() {
+    return Object.fromEntries([...this.#controls].map(([key, control]) => [key, control.value])
+      .filter(([key, value]) => value !== (this.#initial[key] ?? '') || this.#forgotten.has(key)));
+  }
+}
+
+/** The settings, with what the default profile sets as their defaults. */
+export function fieldsOverDefaultProfile() {
+  const saved = state.profiles.find((profile) => profile.name.toLowerCase() === 'default')?.values ?? {};
+  return state.setup.fields.map((field) => (field.key in saved ? { ...field, default: saved[field.key] || 'from the default profile' } : field));
+}

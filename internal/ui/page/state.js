@@ -1,0 +1,53 @@
+// @ts-check
+// What the screens share, and the failure that is shown above them.
+
+import { call, problemOf } from './api.js';
+import { alarm, button, byID, fill } from './dom.js';
+
+/** @typedef {import('./api.js').Problem} Problem */
+
+export const state = {
+  /** @type {import('./api.js').View} */
+  view: {},
+  /** @type {import('./api.js').Setup} */
+  setup: { version: '', fields: [], can_start: false, name: '', relay: '', relay_named: false },
+  /** @type {import('./api.js').Profile[]} */
+  profiles: [],
+};
+
+/** It sends "view" for each new view, and "settings" when the profiles have been read. */
+export const changes = new EventTarget();
+
+export async function loadSettings() {
+  state.setup = await call('setup', {});
+  state.profiles = await call('profiles', {}).catch((error) => {
+    showFailure('The profiles cannot be read', problemOf(error));
+    return [];
+  });
+  changes.dispatchEvent(new Event('settings'));
+}
+
+/** Says what leaving the present room means, or nothing outside one. */
+export function costOfLeaving() {
+  const status = state.view.status;
+  if (!status || status.state === 'disconnected') return '';
+  const strands = status.relay?.embedded && status.peers.length > 0;
+  return `You will leave room ${status.room}.${strands ? ' Its relay is on this PC, so the others will lose it too.' : ''}`;
+}
+
+/** @param {string} title @param {Problem} problem @param {import('./dom.js').Child[]} actions */
+export function showFailure(title, problem, ...actions) {
+  const dismiss = () => {
+    clearFailure();
+    focusHeading();
+  };
+  clearFailure();
+  fill(byID('failure'), alarm(title, problem.message, ...actions, button('Dismiss', dismiss)));
+  scrollTo(0, 0);
+}
+
+export const clearFailure = () => fill(byID('failure'));
+
+export function focusHeading() {
+  /** @type {?HTMLElement} */ (document.querySelector('section:not([hidden]) h1'))?.focus({ preventScroll: true });
+}

@@ -1,0 +1,109 @@
+package ui
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ghostlan/ghostlan/config"
+	"github.com/ghostlan/ghostlan/internal/fault"
+	"github.com/ghostlan/ghostlan/internal/version"
+)
+
+// setup is what a page needs to draw its forms.
+type setup struct {
+	Version  string  `json:"version"`
+	Fields   []field `json:"fields"`
+	CanStart bool    `json:"can_start"`
+	// Name and Relay are what the default profile comes to, or empty if it is broken.
+	Name  string `json:"name"`
+	Relay string `json:"relay"`
+	// RelayNamed is false if a host would use a relay on this PC.
+	RelayNamed bool `json:"relay_named"`
+}
+
+// field is a profile's key, as a form shows it.
+type field struct {
+	Key     string   `json:"key"`
+	Label   string   `json:"label"`
+	Help    string   `json:"help"`
+	Default string   `json:"default"`
+	Choices []string `json:"choices"`
+	Secret  bool     `json:"secret"`
+}
+
+var (
+	valueWord   = regexp.MustCompile("`[^`]*`")
+	defaultNote = regexp.MustCompile(` \(default ([^)]*)\)`)
+)
+
+func newField(key config.Key) field {
+	made := field{Key: key.Name, Label: label(key.Name), Choices: append([]string{}, key.Choices...), Secret: key.Secret}
+	if note := defaultNote.FindStringSubmatch(key.Help); note != nil {
+		made.Default = note[1]
+	}
+	made.Help = valueWord.ReplaceAllStringFunc(defaultNote.ReplaceAllString(key.Help, ""), func(word string) string {
+		return strings.ToLower(strings.Trim(word, "`"))
+	})
+	return made
+}
+
+func (s *server) setup(context.Context, nothing) (setup, error) {
+	settings, _ := config.Load("", nil) // the list of profiles says what is wrong
+	answer := setup{Version: version.String(), CanStart: s.startService != nil, Name: settings.Name, Relay: settings.Relay, RelayNamed: settings.RelayNamed}
+	for _, key := range config.Keys() {
+		answer.Fields = append(answer.Fields, newField(key))
+	}
+	return answer, nil
+}
+
+type profile struct {
+	Name string `json:"name"`
+	// Values has a stored secret's key, and never the secret.
+	Values  map[string]string `json:"values"`
+	Problem *problem          `json:"problem"`
+}
+
+func listProfiles(context.Context, nothing) ([]profile, error) {
+	saved, err := config.ListProfiles()
+	list := []profile{}
+	for _, each := range saved {
+		values, err := config.ReadProfile(each.Name)
+		if err != nil {
+			values = map[string]string{} // each.Problem says why
+		}
+		list = append(list, profile{each.Name, values, newProblem(each.Problem)})
+	}
+	return list, err
+}
+
+type profileChange struct {
+	Name string `json:"name"`
+	// Values holds the keys that change. Empty text removes one.
+	Values map[string]string `json:"values"`
+	// New refuses a name that is taken.
+	New bool `json:"new"`
+}
+
+func saveProfile(_ context.Context, change profileChange) (nothing, error) {
+	if change.New {
+		saved, _ := config.ListProfiles() // SetProfile fails alike
+		if slices.ContainsFunc(saved, func(p config.Profile) bool { return strings.EqualFold(p.Name, change.Name) }) {
+			return nothing{}, fault.New(fault.BadUsage, "a profile has that name already: choose another, or edit that one")
+		}
+	}
+	// To SetProfile an empty list can mean "none", but an empty field means the default.
+	for _, key := range config.Keys() {
+		if text, changed := change.Values[key.Name]; changed && key.List && strings.TrimSpace(text) == "" {
+			change.Values[key.Name] = "default"
+		}
+	}
+	_, err := config.SetProfile(change.Name, change.Values)
+	return nothing{}, err
+}
+
+func removeProfile(_ context.Context, change profileChange) (nothing, error) {
+	_, err := config.RemoveProfile(change.Name)
+	return nothing{}, err
+}

@@ -1,0 +1,123 @@
+package ui
+
+import (
+	"context"
+	"crypto/rand"
+	"maps"
+
+	"github.com/ghostlan/ghostlan/config"
+	"github.com/ghostlan/ghostlan/internal/control"
+	"github.com/ghostlan/ghostlan/internal/entry"
+	"github.com/ghostlan/ghostlan/internal/fault"
+)
+
+// offer is a clicked invite that waits for the player's answer.
+type offer struct {
+	// ID ties the answer to what was shown, since another click replaces the offer.
+	ID      string   `json:"id"`
+	Relay   string   `json:"relay"`
+	Room    string   `json:"room"`
+	Private bool     `json:"private"`
+	Problem *problem `json:"problem"`
+	invite  string
+}
+
+func newOffer(text string) *offer {
+	invite, err := config.ParseInvite(text)
+	return &offer{ID: rand.Text(), Relay: invite.Relay, Room: invite.Room, Private: invite.Secret != nil, Problem: newProblem(err), invite: text}
+}
+
+type offerAnswer struct {
+	Offer string `json:"offer"`
+}
+
+// takeOffer withdraws the offer, and returns its invite, if it is the one that was shown.
+func (s *server) takeOffer(id string) (invite string, err error) {
+	err = fault.New(fault.BadInvite, "that invite has been answered, or replaced by another: click it again")
+	s.watcher.change(func(v *view) {
+		if v.Offer != nil && v.Offer.ID == id {
+			invite, err, v.Offer = v.Offer.invite, nil, nil
+		}
+	})
+	return invite, err
+}
+
+func (s *server) decline(_ context.Context, answer offerAnswer) (nothing, error) {
+	_, _ = s.takeOffer(answer.Offer) // one that has gone needs no declining
+	return nothing{}, nil
+}
+
+// enterRequest is `ghostlan connect` or `ghostlan host`, with Settings for its flags.
+type enterRequest struct {
+	offerAnswer
+	Profile  string            `json:"profile"`
+	Settings map[string]string `json:"settings"`
+	// Hosting is nil for a join.
+	Hosting *entry.Hosting `json:"hosting"`
+	// Leave says that the player has agreed to leave the present room for this one.
+	Leave bool `json:"leave"`
+}
+
+func (s *server) enter(_ context.Context, asked enterRequest) (nothing, error) {
+	ctx := s.lifetime
+	settings, request, err := s.prepare(ctx, asked)
+	if err != nil {
+		return nothing{}, err
+	}
+	var busy bool
+	s.watcher.change(func(v *view) {
+		if busy = v.Steps != nil; !busy {
+			v.Steps = []string{}
+		}
+	})
+	if busy {
+		return nothing{}, fault.New(fault.AlreadyConnected, "another join is under way: wait for it, or cancel it")
+	}
+	err = s.connect(ctx, request)
+	if asked.Leave && fault.Is(err, fault.AlreadyConnected) {
+		if _, err = s.daemon.Disconnect(ctx); err == nil {
+			err = s.connect(ctx, request)
+		}
+	}
+	s.watcher.refresh(ctx, func(v *view) {
+		if v.Steps = nil; err == nil {
+			v.Warnings = entry.Warnings(settings)
+		}
+	})
+	return nothing{}, err
+}
+
+func (s *server) connect(ctx context.Context, request control.ConnectRequest) error {
+	_, err := s.daemon.Connect(ctx, request, func(step string) { s.watcher.change(func(v *view) { v.addStep(step) }) })
+	return err
+}
+
+func (s *server) prepare(ctx context.Context, asked enterRequest) (settings config.Settings, request control.ConnectRequest, err error) {
+	flags := map[string]string{}
+	maps.Copy(flags, asked.Settings)
+	if asked.Offer != "" {
+		if flags["invite"], err = s.takeOffer(asked.Offer); err != nil {
+			return settings, request, err
+		}
+	}
+	switch settings, err = config.Load(asked.Profile, flags); {
+	case err != nil:
+	case asked.Hosting != nil:
+		request, err = entry.Host(ctx, s.daemon, settings, *asked.Hosting)
+	default:
+		request, err = entry.Join(settings)
+	}
+	return settings, request, err
+}
+
+func (s *server) leave(context.Context, nothing) (nothing, error) {
+	_, err := s.daemon.Disconnect(s.lifetime)
+	s.watcher.refresh(s.lifetime, func(*view) {})
+	return nothing{}, err
+}
+
+func (s *server) invite(ctx context.Context, _ nothing) (control.Invite, error) {
+	invite, err := s.daemon.Invite(ctx)
+	invite.Advice = reword(invite.Advice)
+	return invite, err
+}

@@ -1,0 +1,162 @@
+package ui
+
+import (
+	"context"
+	"embed"
+	"encoding/json"
+	"net/http"
+	"net/netip"
+	"path"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/ghostlan/ghostlan/installers/icon"
+	"github.com/ghostlan/ghostlan/internal/control"
+	"github.com/ghostlan/ghostlan/internal/fault"
+)
+
+const maxRequestSize = 64 << 10
+
+//go:embed page
+var pageFiles embed.FS
+
+// Package mime would ask Windows' registry, where other programs leave wrong answers.
+var contentTypes = map[string]string{
+	".html": "text/html; charset=utf-8",
+	".css":  "text/css; charset=utf-8",
+	".js":   "text/javascript; charset=utf-8",
+}
+
+type server struct {
+	daemon       *control.Client
+	startService func(context.Context) error
+	door         *door
+	pages        pages
+	watcher      *watcher
+	// lifetime bounds a join, which goes on when its page is reloaded.
+	lifetime context.Context
+}
+
+func newServer(address netip.AddrPort, daemon *control.Client, startService func(context.Context) error) *server {
+	return &server{
+		daemon: daemon, startService: startService, door: newDoor(address),
+		watcher: newWatcher(daemon.Status), lifetime: context.Background(),
+	}
+}
+
+// nothing is the body of a request or an answer that needs none.
+type nothing struct{}
+
+type launchRequest struct {
+	Invite string `json:"invite"`
+}
+
+// calls are what the token allows. They are private to the page of the same build.
+func (s *server) calls() map[string]http.Handler {
+	return map[string]http.Handler{
+		"launch": call(func(_ context.Context, r launchRequest) (Page, error) { return s.launch(r.Invite), nil }),
+
+		"setup":   call(s.setup),
+		"enter":   call(s.enter),
+		"decline": call(s.decline),
+		"leave":   call(s.leave),
+		"invite":  call(s.invite),
+		"rooms":   call(listRooms),
+		"doctor":  call(s.diagnose),
+		"start":   call(s.start),
+
+		"profiles":       call(listProfiles),
+		"save-profile":   call(saveProfile),
+		"remove-profile": call(removeProfile),
+	}
+}
+
+func (s *server) routes() http.Handler {
+	mux := http.NewServeMux()
+	for name, handler := range s.calls() {
+		mux.Handle("POST /api/"+name, admit(s.door.hasToken, handler))
+	}
+	mux.Handle("POST /api/token", admit(s.door.redeem, call(func(context.Context, nothing) (string, error) { return s.door.token, nil })))
+	mux.Handle("GET /api/events", admit(s.door.hasToken, http.HandlerFunc(s.streamViews)))
+	mux.HandleFunc("GET /icon.svg", func(w http.ResponseWriter, _ *http.Request) { writeFile(w, "image/svg+xml", icon.SVG) })
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { servePageFile(w, r, "index.html") })
+	mux.HandleFunc("GET /{file}", func(w http.ResponseWriter, r *http.Request) { servePageFile(w, r, r.PathValue("file")) })
+	return s.door.guard(mux)
+}
+
+func (s *server) launch(invite string) Page {
+	s.pages.expect()
+	if invite != "" {
+		s.watcher.change(func(v *view) { v.Offer = newOffer(invite) })
+	}
+	return s.door.page()
+}
+
+func servePageFile(w http.ResponseWriter, r *http.Request, name string) {
+	content, err := pageFiles.ReadFile("page/" + name)
+	if err != nil {
+		http.NotFound(w, r)
+		return
+	}
+	writeFile(w, contentTypes[path.Ext(name)], content)
+}
+
+func writeFile(w http.ResponseWriter, contentType string, content []byte) {
+	w.Header().Set("Content-Type", contentType)
+	_, _ = w.Write(content)
+}
+
+// streamViews sends every new view until the page closes. A frozen tab stops
+// reading, and is still open, so a write has no deadline.
+func (s *server) streamViews(w http.ResponseWriter, r *http.Request) {
+	if !s.pages.arrive() {
+		http.Error(w, "too many pages are open", http.StatusTooManyRequests)
+		return
+	}
+	defer s.pages.leave()
+	socket, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{socketProtocol}})
+	if err != nil {
+		return
+	}
+	defer socket.CloseNow() //nolint:errcheck // the page has gone
+	for ctx := socket.CloseRead(r.Context()); ctx.Err() == nil; {
+		encoded, changed := s.watcher.latest()
+		if socket.Write(ctx, websocket.MessageText, encoded) != nil {
+			return
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// call makes a handler of a function from JSON to JSON.
+func call[Request, Answer any](handle func(context.Context, Request) (Answer, error)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		connection := http.NewResponseController(w)
+		_ = connection.SetReadDeadline(time.Now().Add(requestTimeout))
+		var request Request
+		if json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequestSize)).Decode(&request) != nil {
+			writeProblem(w, http.StatusBadRequest, fault.New(fault.BadUsage, "what was entered is too long, or damaged: check what was pasted"))
+			return
+		}
+		_ = connection.SetReadDeadline(time.Time{})
+		if answer, err := handle(r.Context(), request); err != nil {
+			writeProblem(w, http.StatusUnprocessableEntity, err)
+		} else {
+			writeJSON(w, http.StatusOK, answer)
+		}
+	})
+}
+
+func writeProblem(w http.ResponseWriter, status int, err error) {
+	writeJSON(w, status, newProblem(err))
+}
+
+func writeJSON[T any](w http.ResponseWriter, status int, value T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(value)
+}

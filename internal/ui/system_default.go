@@ -1,0 +1,22 @@
+//go:build !linux && !windows
+
+package ui
+
+import (
+	"errors"
+	"net/netip"
+	"os"
+	"os/exec"
+)
+
+// OpenBrowser is for Linux and Windows.
+func OpenBrowser(string) error { return errors.ErrUnsupported }
+
+// Detach is for Linux and Windows.
+func Detach(*exec.Cmd) {}
+
+func isOwnConnection(_, _ netip.AddrPort) bool { return false }
+
+func privateFolder() (string, error) { return "", errors.ErrUnsupported }
+
+func tryLock(*os.File) (bool, error) { return false, errors.ErrUnsupported }

@@ -1,0 +1,139 @@
+package ui
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ghostlan/ghostlan/internal/control"
+	"github.com/ghostlan/ghostlan/internal/fault"
+)
+
+const (
+	// Pings are measured once a second, so looking more often shows nothing new.
+	sampleInterval = time.Second
+	// The plot's minute, and the point from which its first line comes.
+	historyLength = time.Minute + sampleInterval
+	maxSteps      = 8
+)
+
+// view is all that a page shows without asking. It holds no secret.
+type view struct {
+	// Status is nil until the daemon has been asked, and while it is Down.
+	Status *control.Status `json:"status"`
+	Down   *problem        `json:"down"`
+	// Steps is the progress of a join that a page began, and nil outside one.
+	Steps []string `json:"steps"`
+	Offer *offer   `json:"offer"`
+	// History is kept here because a tab in the background would miss most of it.
+	History []sample `json:"history"`
+	// Warnings are those about the present room that the daemon cannot know.
+	Warnings []*fault.Error `json:"warnings"`
+}
+
+// sample holds the pings that were known at one moment, by member's address.
+type sample struct {
+	At    int64              `json:"at"` // Unix milliseconds
+	Pings map[string]float64 `json:"pings"`
+}
+
+// watcher keeps the view current.
+type watcher struct {
+	status func(context.Context) (control.Status, error)
+	// asking keeps an older answer from replacing a newer.
+	asking sync.Mutex
+
+	mu      sync.Mutex
+	view    view
+	encoded []byte
+	changed chan struct{}
+}
+
+func newWatcher(status func(context.Context) (control.Status, error)) *watcher {
+	return &watcher{status: status, encoded: []byte("{}"), changed: make(chan struct{})}
+}
+
+func (w *watcher) run(ctx context.Context) {
+	ticker := time.NewTicker(sampleInterval)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		w.refresh(ctx, func(v *view) { v.record(time.Now()) })
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// refresh asks the daemon, and makes one change of its answer and the edit.
+func (w *watcher) refresh(ctx context.Context, edit func(*view)) {
+	w.asking.Lock()
+	defer w.asking.Unlock()
+	status, err := w.status(ctx)
+	w.change(func(v *view) {
+		if ctx.Err() == nil {
+			v.setStatus(status, err)
+		}
+		edit(v)
+	})
+}
+
+func (w *watcher) change(edit func(*view)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	edit(&w.view)
+	w.encoded, _ = json.Marshal(w.view) // its numbers came from JSON, and so are finite
+	close(w.changed)
+	w.changed = make(chan struct{})
+}
+
+// latest returns the view as JSON, and a channel that closes when there is a newer.
+func (w *watcher) latest() ([]byte, <-chan struct{}) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.encoded, w.changed
+}
+
+func (v *view) setStatus(status control.Status, err error) {
+	if v.Down = newProblem(err); err != nil {
+		v.Status = nil
+		return
+	}
+	if status.State == control.Disconnected || v.Status != nil && v.Status.Room != status.Room {
+		v.History, v.Warnings = nil, nil
+	}
+	for _, said := range append(slices.Clone(status.Warnings), status.Error) {
+		if said != nil {
+			said.Message = reword(said.Message)
+		}
+	}
+	for _, peer := range status.Peers {
+		if peer.WhyRelayed != nil {
+			peer.WhyRelayed.Message = reword(peer.WhyRelayed.Message)
+		}
+	}
+	v.Status = &status
+}
+
+// record goes by the wall clock, so that a sleep shows as a gap.
+func (v *view) record(now time.Time) {
+	latest := sample{At: now.UnixMilli(), Pings: map[string]float64{}}
+	v.History = slices.DeleteFunc(v.History, func(s sample) bool {
+		return s.At >= latest.At || latest.At-s.At > historyLength.Milliseconds()
+	})
+	if v.Status == nil || v.Status.State == control.Disconnected {
+		return
+	}
+	for _, peer := range v.Status.Peers {
+		if peer.RTT != nil && (peer.Reachable == nil || *peer.Reachable) {
+			latest.Pings[peer.Address.String()] = *peer.RTT
+		}
+	}
+	v.History = append(v.History, latest)
+}
+
+func (v *view) addStep(step string) {
+	v.Steps = append(v.Steps[max(0, len(v.Steps)+1-maxSteps):], step)
+}
