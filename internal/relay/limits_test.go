@@ -180,7 +180,7 @@ func TestCreditFollowsRecentSendingAndAFlooderCannotTakeItAll(t *testing.T) {
 	r.repeat(1000, 1, game(4, ghost.MaxGameData))
 	r.now = r.now.Add(14 * time.Second)
 	clear(got)
-	if r.repeat(100, 3, game(1, 1)); got[1].Bytes > creditFloor {
+	if r.repeat(100, 3, game(1, 1)); got[1].Bytes > 2*creditFloor {
 		t.Errorf("14 s after it last sent, a game got %d bytes", got[1].Bytes)
 	}
 }

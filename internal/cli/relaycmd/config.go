@@ -1,0 +1,183 @@
+package relaycmd
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ghostlan/ghostlan/internal/relay"
+)
+
+const (
+	configVersion  = 1
+	defaultMetrics = "127.0.0.1:9401"
+	off            = "off"
+
+	// Someone who sees a join can guess at the token offline, and it must fit an invite.
+	minTokenLength = 16
+	maxTokenLength = 64
+
+	maxCount = 1 << 20
+	maxRate  = 1<<31 - 1
+	maxCores = 256
+)
+
+// startup holds the keys that a reload cannot change.
+type startup struct {
+	Listen    string `mapstructure:"listen"`
+	Cores     int    `mapstructure:"cores"`
+	TLSListen string `mapstructure:"tls_listen"`
+	TLSCert   string `mapstructure:"tls_cert"`
+	TLSKey    string `mapstructure:"tls_key"`
+	Metrics   string `mapstructure:"metrics"`
+}
+
+// keys is the config file.
+type keys struct {
+	Startup   startup  `mapstructure:",squash"`
+	Version   int      `mapstructure:"version"`
+	Verbose   bool     `mapstructure:"verbose"`
+	Strict    bool     `mapstructure:"strict"`
+	Token     string   `mapstructure:"token"`
+	TokenFile string   `mapstructure:"token_file"`
+	Ban       []string `mapstructure:"ban"`
+
+	MaxMembers              int `mapstructure:"max_members"`
+	MaxPlainMembers         int `mapstructure:"max_plain_members"`
+	MaxMembersPerAddress    int `mapstructure:"max_members_per_address"`
+	MaxRooms                int `mapstructure:"max_rooms"`
+	MaxTLSConnections       int `mapstructure:"max_tls_connections"`
+	MemberPackets           int `mapstructure:"member_packets"`
+	MemberBytes             int `mapstructure:"member_bytes"`
+	UnprovenBytes           int `mapstructure:"unproven_bytes"`
+	UnprovenBytesPerPrefix  int `mapstructure:"unproven_bytes_per_prefix"`
+	UnprovenBytesPerAddress int `mapstructure:"unproven_bytes_per_address"`
+}
+
+// settings are keys that have been checked.
+type settings struct {
+	startup
+	relay          relay.Settings
+	tlsConnections int
+	verbose        bool
+	// metricsChosen is set if the operator named the address, and so needs it.
+	metricsChosen bool
+}
+
+// number describes a numeric key.
+type number struct {
+	key                string
+	value              *int
+	standard, from, to int
+	usage              string
+}
+
+func (k *keys) numbers() []number {
+	d := relay.DefaultSettings()
+	return []number{
+		{"cores", &k.Startup.Cores, 0, 0, maxCores, "cores to forward on (default all)"},
+		{"max_members", &k.MaxMembers, d.MaxMembers, 1, maxCount, "most members"},
+		{"max_plain_members", &k.MaxPlainMembers, d.MaxPlainMembers, 0, maxCount, "most members that speak plain v5"},
+		{"max_members_per_address", &k.MaxMembersPerAddress, d.MaxMembersPerAddress, 1, maxCount, "most members at one IPv4 address or IPv6 /64"},
+		{"max_rooms", &k.MaxRooms, d.MaxRooms, 1, maxCount, "most rooms"},
+		{"max_tls_connections", &k.MaxTLSConnections, 2048, 1, maxCount, "most TLS connections"},
+		{"member_packets", &k.MemberPackets, d.MemberPackets, 10, maxRate, "packets a second forwarded for one member"},
+		{"member_bytes", &k.MemberBytes, d.MemberBytes, 8192, maxRate, "bytes a second forwarded for one member"},
+		{"unproven_bytes", &k.UnprovenBytes, d.UnprovenBytes, 1024, maxRate, "bytes a second of replies to all sources that may be forged"},
+		{"unproven_bytes_per_prefix", &k.UnprovenBytesPerPrefix, d.UnprovenBytesPerPrefix, 1024, maxRate, "the same, to one IPv4 /24 or IPv6 /48"},
+		{"unproven_bytes_per_address", &k.UnprovenBytesPerAddress, d.UnprovenBytesPerAddress, 1024, maxRate, "the same, to one IPv4 address or IPv6 /64"},
+	}
+}
+
+func keyFlags() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("keys", pflag.ContinueOnError)
+	flags.String("listen", relay.DefaultListen, "UDP `address` to listen on; a port alone means every IPv4 and IPv6 address")
+	flags.String("tls-listen", "", "TCP `address` for players whose UDP is blocked, usually :443")
+	flags.String("tls-cert", "", "PEM `file` with the certificate chain (default one that the relay makes)")
+	flags.String("tls-key", "", "PEM `file` with the certificate's key")
+	flags.String("metrics", defaultMetrics, "TCP `address` for /metrics and /healthz, or off")
+	flags.BoolP("verbose", "v", false, "log each join and leave")
+	flags.Bool("strict", false, "rule out amplification, which shuts out games that speak plain v5")
+	flags.String("token-file", "", "`file` with an access token that every player must have")
+	flags.StringSlice("ban", nil, "`addresses` or prefixes to refuse")
+	for _, n := range new(keys).numbers() {
+		flags.Int(strings.ReplaceAll(n.key, "_", "-"), n.standard, n.usage)
+	}
+	return flags
+}
+
+func (k *keys) check() (settings, error) {
+	bans, banErr := parseBans(k.Ban)
+	problems := []error{banErr, k.Startup.check(), checkToken(k.Token)}
+	for _, n := range k.numbers() {
+		if *n.value < n.from || *n.value > n.to {
+			problems = append(problems, fmt.Errorf("%s is %d: use %d to %d", n.key, *n.value, n.from, n.to))
+		}
+	}
+	return settings{
+		startup: k.Startup, tlsConnections: k.MaxTLSConnections, verbose: k.Verbose,
+		relay: relay.Settings{
+			Strict: k.Strict, Token: k.Token, Bans: bans,
+			MaxMembers: k.MaxMembers, MaxPlainMembers: k.MaxPlainMembers, MaxMembersPerAddress: k.MaxMembersPerAddress, MaxRooms: k.MaxRooms,
+			MemberPackets: k.MemberPackets, MemberBytes: k.MemberBytes,
+			UnprovenBytes: k.UnprovenBytes, UnprovenBytesPerPrefix: k.UnprovenBytesPerPrefix, UnprovenBytesPerAddress: k.UnprovenBytesPerAddress,
+		},
+	}, errors.Join(problems...)
+}
+
+func (s startup) check() error {
+	_, err := relay.ParseListen(s.Listen)
+	switch {
+	case (s.TLSCert == "") != (s.TLSKey == ""):
+		err = errors.Join(err, errors.New("tls_cert and tls_key go together: give both, or neither"))
+	case s.TLSCert != "" && !enabled(s.TLSListen):
+		err = errors.Join(err, errors.New("tls_cert has no use without tls_listen: set that too, as :443"))
+	}
+	return errors.Join(err, checkTCP("tls_listen", s.TLSListen, ":443"), checkTCP("metrics", s.Metrics, defaultMetrics))
+}
+
+func enabled(address string) bool { return address != "" && address != off }
+
+func checkTCP(key, address, example string) error {
+	if !enabled(address) {
+		return nil
+	}
+	_, port, _ := net.SplitHostPort(address)
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		return fmt.Errorf("%s is %q: use [ADDRESS]:PORT, as in %s, or off", key, address, example)
+	}
+	return nil
+}
+
+func checkToken(token string) error {
+	printable := !strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' })
+	if token != "" && (!printable || len(token) < minTokenLength || len(token) > maxTokenLength) {
+		return fmt.Errorf("the token must be %d to %d ASCII characters without spaces: make one with `openssl rand -hex 16`", minTokenLength, maxTokenLength)
+	}
+	return nil
+}
+
+func parseBans(entries []string) ([]netip.Prefix, error) {
+	var bans []netip.Prefix
+	for _, entry := range entries {
+		entry = strings.TrimSpace(entry)
+		prefix, err := netip.ParsePrefix(entry)
+		if addr, addrErr := netip.ParseAddr(entry); addrErr == nil {
+			prefix, err = addr.Prefix(addr.BitLen())
+		}
+		// The relay sees IPv4 addresses unmapped.
+		if prefix.Addr().Is4In6() {
+			prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-96)
+		}
+		if err != nil || !prefix.IsValid() {
+			return nil, fmt.Errorf("ban has %.60q: use addresses or prefixes, as in 192.0.2.7 or 2001:db8::/48", entry)
+		}
+		bans = append(bans, prefix)
+	}
+	return bans, nil
+}
