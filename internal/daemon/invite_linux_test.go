@@ -1,12 +1,17 @@
 package daemon
 
 import (
+	"bytes"
 	"fmt"
+	"net/netip"
 	"strings"
 	"testing"
 
 	"github.com/ghostlan/ghostlan/config"
+	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/fault"
+	"github.com/ghostlan/ghostlan/internal/portmap"
+	"github.com/ghostlan/ghostlan/relayclient"
 )
 
 // The relay is on loopback, so these addresses are only ever written into invites.
@@ -54,4 +59,51 @@ func TestNoInviteNamesLoopback(t *testing.T) {
 	d.connect(openRequest(startRelay(t)))
 	_, err = d.Invite(t.Context())
 	expectCode(t, err, fault.NoInvite)
+}
+
+func TestInviteForEachOutcomeOfMapping(t *testing.T) {
+	own := []netip.Addr{netip.MustParseAddr("192.168.1.20")}
+	now := relayclient.Status{RelayAddress: netip.MustParseAddrPort("127.0.0.1:40001"), Room: "SK8"}
+	for _, c := range []struct {
+		state                                portmap.State
+		outside, advertise, addresses, words string
+	}{
+		{state: portmap.Mapped, outside: "203.0.113.7:50000", addresses: "203.0.113.7:50000 [192.168.1.20:40001]"},
+		{state: portmap.Mapped, outside: "203.0.113.7:40001", advertise: "me.example.net", addresses: "me.example.net:40001 [203.0.113.7:40001 192.168.1.20:40001]"},
+		{state: portmap.DoubleNAT, outside: "100.64.0.7:50000", addresses: "192.168.1.20:40001 [100.64.0.7:50000]", words: "forward UDP 40001 on it to 100.64.0.7:50000"},
+		{state: portmap.DoubleNAT, addresses: "192.168.1.20:40001 []", words: "offline, or behind another NAT"},
+		{state: portmap.Refused, addresses: "192.168.1.20:40001 []", words: "allow UPnP"},
+		{state: portmap.Pending, addresses: "192.168.1.20:40001 []", words: "again in a moment"},
+	} {
+		mapping := portmap.Status{State: c.state}
+		mapping.Outside, _ = netip.ParseAddrPort(c.outside)
+		result, err := makeInvite(control.ConnectRequest{Listen: ":40001", GamePort: 2342, Advertise: c.advertise}, now, own, mapping)
+		got, _ := config.ParseInvite(result.Invite)
+		if err != nil || fmt.Sprintf("%s %v", got.Relay, got.Fallback) != c.addresses ||
+			result.HomeOnly != (c.words != "") || result.HomeOnly != (result.Advice != "") || !strings.Contains(result.Advice, c.words) {
+			t.Errorf("%s: %+v, %+v, %v", c.state, got, result, err)
+		}
+	}
+}
+
+func TestInviteCarriesWhatTheRelayAsksFor(t *testing.T) {
+	request := openRequest("relay.example.net:40001")
+	request.Token = "sixteen-letters-"
+	now := relayclient.Status{RelayAddress: netip.MustParseAddrPort("203.0.113.7:40001"), Room: "SK8", TLSPort: 8443, TLSPin: bytes.Repeat([]byte{7}, 32)}
+	result, err := makeInvite(request, now, nil, portmap.Status{State: portmap.Off})
+	if got, _ := config.ParseInvite(result.Invite); err != nil || got.Token != request.Token || got.TLSPort != now.TLSPort || !bytes.Equal(got.TLSPin, now.TLSPin) {
+		t.Errorf("%+v, %v", got, err)
+	}
+}
+
+func TestOnlyARelayOnTheRoutersSideIsMapped(t *testing.T) {
+	machine := startDaemon(t, t.TempDir(), "192.168.1.20", "172.17.0.1").system
+	for listen, want := range map[string]bool{
+		":40001": true, "0.0.0.0:40001": true, "192.168.1.20:40001": true,
+		"": false, "127.0.0.1:40001": false, "172.17.0.1:40001": false, "[2001:db8::7]:40001": false,
+	} {
+		if got := newForwardedPort(machine, control.ConnectRequest{Listen: listen}) != nil; got != want {
+			t.Errorf("--listen %q: mapped is %v", listen, got)
+		}
+	}
 }

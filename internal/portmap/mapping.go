@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/ghostlan/ghostlan/internal/localnet"
 )
 
@@ -17,6 +19,10 @@ const (
 	// However often the network changes, and however short a lease is, the same
 	// router is left alone for this long.
 	minInterval = 2 * time.Second
+	// Containers and IPv6 make some PCs report changes all day. After a few, the
+	// same router is asked at this pace.
+	recheckBurst    = 4
+	recheckInterval = 30 * time.Second
 	// Failures are retried ever less often, between these. A router that is
 	// starting has its link up well before it takes requests.
 	minRetry = 5 * time.Second
@@ -34,9 +40,10 @@ type Mapping struct {
 	recheck, urgent chan struct{}
 
 	// Run owns these. held may have a mapping on route's gateway.
-	route  localnet.Route
-	held   protocol
-	wanted uint16
+	route    localnet.Route
+	held     protocol
+	wanted   uint16
+	rechecks *rate.Limiter
 
 	mu      sync.Mutex
 	status  Status
@@ -51,6 +58,7 @@ func (r *Router) Map(port, wanted uint16, changed func()) *Mapping {
 	return &Mapping{
 		router: r, port: port, wanted: wanted, changed: changed, status: Status{State: Pending},
 		recheck: make(chan struct{}, 1), urgent: make(chan struct{}, 1), settled: make(chan struct{}),
+		rechecks: rate.NewLimiter(rate.Every(recheckInterval), recheckBurst),
 	}
 }
 
@@ -98,7 +106,7 @@ func (m *Mapping) Run(ctx context.Context) {
 		case status.failed():
 			next, retry = time.After(retry), min(2*retry, maxRetry)
 		}
-		if changed := m.wait(ctx, next); changed {
+		if moved := m.wait(ctx, next); moved {
 			retry = minRetry
 		}
 	}
@@ -106,7 +114,8 @@ func (m *Mapping) Run(ctx context.Context) {
 	m.publish(Status{State: Off})
 }
 
-func (m *Mapping) wait(ctx context.Context, next <-chan time.Time) (changed bool) {
+// wait returns when it is time to ask again, and reports whether the route is another.
+func (m *Mapping) wait(ctx context.Context, next <-chan time.Time) (moved bool) {
 	var listener sync.WaitGroup
 	defer listener.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -114,18 +123,31 @@ func (m *Mapping) wait(ctx context.Context, next <-chan time.Time) (changed bool
 	if m.held != nil && m.held.name() == natpmpName {
 		listener.Go(func() { m.router.listen(ctx, m.route, m.NetworkChanged) })
 	}
-	for rested := time.After(minInterval); ; {
+	var deferred <-chan time.Time
+	var turn *rate.Reservation
+	defer func() {
+		if turn != nil {
+			turn.Cancel()
+		}
+	}()
+	for start := time.Now(); ; {
 		select {
 		case <-ctx.Done():
 		case <-m.urgent:
 		case <-next:
+		case <-deferred:
+			turn = nil
 		case <-m.recheck:
-			if changed = true; m.router.route() == m.route {
-				next = rested
-				continue
+			if m.router.route() != m.route {
+				return true
 			}
+			if deferred == nil {
+				turn = m.rechecks.Reserve()
+				deferred = time.After(max(turn.Delay(), minInterval-time.Since(start)))
+			}
+			continue
 		}
-		return changed
+		return false
 	}
 }
 
@@ -210,15 +232,19 @@ func (m *Mapping) request(ctx context.Context, p protocol) (Status, time.Duratio
 	}
 	var port uint16
 	var lease time.Duration
+	renewal := p == m.held
 	if err == nil {
-		if p != m.held {
+		if !renewal {
 			m.release(ctx) // one protocol's mapping would take the port from the other's
 		}
 		m.held = p
 		port, lease, err = p.add(ctx, m.port, m.wanted)
 	}
 	if err != nil {
-		reason, _ := errors.AsType[refusal](err)
+		reason, refused := errors.AsType[refusal](err)
+		if refused && !renewal && p == m.held {
+			m.drop() // there is nothing to remove
+		}
 		status.State, status.Refusal = Refused, cmp.Or(string(reason), errSilent.Error())
 		return status, 0
 	}

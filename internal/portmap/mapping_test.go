@@ -141,12 +141,12 @@ func TestChangesOfNetwork(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newHome()
 		m, _ := run(t, h.router())
-		for range 100 {
+		for range 600 {
 			m.NetworkChanged()
-			h.after(100 * time.Millisecond)
+			h.after(time.Second)
 		}
-		if now := h.after(0); now.adds < 2 || now.adds > 6 {
-			t.Errorf("%d requests in 10 s of changes", now.adds)
+		if now := h.after(0); now.adds < 20 || now.adds > 26 {
+			t.Errorf("%d requests in 10 minutes of changes", now.adds)
 		}
 		for _, step := range []struct {
 			route   localnet.Route

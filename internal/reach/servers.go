@@ -12,7 +12,7 @@ import (
 )
 
 // MaxServers is how many STUN servers are asked.
-const MaxServers = 4
+const MaxServers = 8
 
 const (
 	// A request is sent this often, and waits twice as long each time.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ghostlan/ghostlan/test/lab"
 	"github.com/ghostlan/ghostlan/test/standin"
@@ -155,4 +156,22 @@ func TestPermanentMappingIsRemovedAfterACrash(t *testing.T) {
 	}
 	pc.StartDaemon()
 	l.Eventually("the mapping is gone", func() bool { return len(gateway.Forwards()) == 0 })
+}
+
+func TestAMappedPortOpensASymmetricNAT(t *testing.T) {
+	t.Parallel()
+	l := lab.New(t)
+	relay, home := l.Host("relay").StartRelay(), l.NAT("alice-router", lab.Symmetric)
+	gateway, alice := home.StartUPnP(standin.Quirks{}), home.Host("alice")
+	alice.StartDaemon()
+	bob := joinByInvite(l.NAT("bob-router", lab.Symmetric).Host("bob"), alice.HostRoom("--relay", relay.Address()).Invite)
+	bob.WaitForStatus("has a direct path", func(s lab.Status) bool { return len(s.Peers) == 1 && s.Peers[0].Path != "relay" })
+
+	alice.Disconnect()
+	asked := gateway.Requests()
+	alice.ChangeAddress()
+	time.Sleep(lab.Silence)
+	if len(gateway.Forwards()) != 0 || gateway.Requests() != asked {
+		t.Errorf("after the disconnect, the router has %v and got %d requests", gateway.Forwards(), gateway.Requests()-asked)
+	}
 }
