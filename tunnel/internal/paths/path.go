@@ -35,7 +35,7 @@ type Path struct {
 	// changedAt is when up last changed, and answers counts those since.
 	changedAt time.Duration
 	answers   int
-	// failures counts the times that traffic had to flee it, the last at failedAt.
+	// failures counts the times that traffic had to flee it. failedAt is its last outage since.
 	failures int
 	failedAt time.Duration
 
@@ -92,6 +92,9 @@ func (p *Path) judge(now time.Duration) {
 	// On a very slow path the oldest pings are forgotten before enough are overdue.
 	if overdue >= p.evidence(now) || (overdue > 0 && now-p.waitingSince > 2*maxPatience) {
 		p.up, p.changedAt, p.answers = false, now, 0
+		if now-p.failedAt < forgiveAfter {
+			p.failedAt = now
+		}
 		p.loss.forgetCounts() // an outage says nothing of how lossy the path is
 	}
 }

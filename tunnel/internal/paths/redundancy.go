@@ -17,9 +17,9 @@ const (
 
 const (
 	// Auto copies while this many frames, and this share, were lost in lossMemory,
-	// and for that long again. A single loss is luck.
+	// and for that long again. Reordering can look like one or two.
 	lossMemory  = 5 * time.Second
-	lossyFrames = 2
+	lossyFrames = 3
 	lossyShare  = 0.005
 	// It copies for this long after a path has been quiet.
 	quietMemory = time.Second
@@ -31,7 +31,8 @@ const (
 	// What a copy costs besides its body: the IP, UDP, Game and frame headers.
 	copyOverhead = 72
 
-	// A line is strained when it loses this share, or most answers are queueDelay late.
+	// A line is strained when most answers are queueDelay late, or it loses this
+	// share twice running. Once is within the luck of a merely lossy line.
 	strainedLoss = 0.10
 	queueDelay   = 50 * time.Millisecond
 	watchFor     = 3 * time.Second
@@ -87,8 +88,8 @@ type governor struct {
 
 	phase phase
 	until time.Duration
-	// seen is the phase so far, and strained the one that led to the trial.
-	seen, strained strain
+	// seen is the phase so far, and watched the last one with copies.
+	seen, watched strain
 	// guilty is the last verdict, given so many times in a row.
 	guilty    bool
 	verdicts  int
@@ -137,19 +138,26 @@ func (g *governor) tick(now time.Duration) {
 	if g.refilledAt = now; now < g.until {
 		return
 	}
-	const leastAnswers = 10
 	seen := g.seen
 	g.seen = strain{}
-	switch {
-	case g.phase == draining:
+	switch g.phase {
+	case watching:
+		g.watch(now, seen)
+	case draining:
 		g.phase, g.until = onTrial, now+trialFor
-	case g.phase == onTrial:
+	case onTrial:
 		g.decide(now, seen)
-	case g.phase == watching && now-g.verdictAt >= g.verdictLasts() && seen.answers >= leastAnswers &&
-		(seen.rate() >= strainedLoss || seen.queued()):
-		g.phase, g.until, g.strained = draining, now+drainFor, seen
-	default:
-		g.phase, g.until = watching, now+watchFor
+	case resting:
+		g.phase, g.until, g.watched = watching, now+watchFor, strain{}
+	}
+}
+
+func (g *governor) watch(now time.Duration, seen strain) {
+	const leastAnswers = 10
+	strained := seen.queued() || min(seen.rate(), g.watched.rate()) >= strainedLoss
+	g.watched, g.until = seen, now+watchFor
+	if strained && seen.answers >= leastAnswers && now-g.verdictAt >= g.verdictLasts() {
+		g.phase, g.until = draining, now+drainFor
 	}
 }
 
@@ -158,8 +166,8 @@ func (g *governor) verdictLasts() time.Duration {
 }
 
 func (g *governor) decide(now time.Duration, without strain) {
-	lessLoss := without.clearlyBelow(g.strained.tally) && without.rate() < g.strained.rate()/2
-	guilty := lessLoss || g.strained.queued() && without.late*4 < without.answers
+	lessLoss := without.clearlyBelow(g.watched.tally) && without.rate() < g.watched.rate()/2
+	guilty := lessLoss || g.watched.queued() && without.late*4 < without.answers
 	if guilty != g.guilty || now-g.verdictAt > 2*maxVerdict {
 		g.verdicts = 0
 	}

@@ -58,7 +58,15 @@ func (l *Local) SetEndpoints(endpoints Endpoints) (changed bool) {
 // Reoffer starts a round at the next Tick.
 func (s *Set) Reoffer(now time.Duration) {
 	s.search.restart(now)
+	s.forgive()
 	s.local.config.Wake()
+}
+
+// forgive ends every probation: an address has changed, which explains any failure.
+func (s *Set) forgive() {
+	for _, p := range *s.all.Load() {
+		p.failedAt = never
+	}
 }
 
 // Usable reports whether a direct path may have this address. One inside the
@@ -169,6 +177,7 @@ func (s *Set) handleOffer(now time.Duration, m message) {
 	}
 	if h.heardOffer && !m.offer.equal(h.remote) {
 		h.rounds = min(h.rounds, 1)
+		s.forgive()
 	}
 	if h.remote, h.heardOffer = m.offer, true; h.rounds > 0 {
 		h.roundAt = now // one round serves both sides

@@ -1,0 +1,109 @@
+package paths
+
+import (
+	"testing"
+	"time"
+)
+
+func TestCopiesStartWithLossAndStopAfterIt(t *testing.T) {
+	eachSeed(t, 3, func(t *testing.T, seed uint64) {
+		for _, onlyRelay := range []bool{false, true} {
+			s := newSim(t, seed, Auto)
+			s.wan = line{delay: 15 * ms, jitter: 10 * ms, cut: onlyRelay}
+			s.alice.playing = true
+			if s.run(5 * time.Second); s.watch(10*time.Second).copies > 0 {
+				t.Error("a clean line got copies")
+			}
+			s.alice.ownLoss = 0.05
+			s.run(3 * time.Second)
+			if v, r := s.watch(100*time.Second), s.alice.Report(s.now); v.loss() > 0.005 || !r.Redundant || r.Endpoint.IsValid() == onlyRelay {
+				t.Errorf("saw %+v with %+v", v, r)
+			}
+			s.alice.ownLoss = 0
+			s.within(2*lossMemory+time.Second, "the copies stop", func() bool { return !s.alice.Report(s.now).Redundant })
+		}
+	})
+}
+
+func TestCopiesStartWithinThreeSeconds(t *testing.T) {
+	eachSeed(t, 30, func(t *testing.T, seed uint64) {
+		s := newSim(t, seed, Auto)
+		s.settle()
+		s.alice.ownLoss = 0.05
+		s.within(3*time.Second, "the copies start", func() bool { return s.alice.copies > 0 })
+	})
+}
+
+func TestOnlySmallDatagramsGetCopiesAndOffMeansOff(t *testing.T) {
+	s := newSim(t, 1, Always)
+	s.settle()
+	for _, c := range []struct {
+		sort Traffic
+		size int
+		want bool
+	}{{Datagram, MinWhole, true}, {Datagram, MinWhole + 1, false}, {Stream, 40, false}, {Measurement, 40, false}} {
+		if _, second := s.alice.Route(c.sort, c.size); (second != nil) != c.want {
+			t.Errorf("%+v: the copy takes %v", c, second)
+		}
+	}
+	s = newSim(t, 1, Off)
+	s.alice.ownLoss, s.alice.playing = 0.2, true
+	if v := s.watch(30 * time.Second); v.copies > 0 {
+		t.Errorf("saw %+v", v)
+	}
+}
+
+func TestCopiesKeepToTheBudget(t *testing.T) {
+	for redundancy, budget := range map[Redundancy]int{Auto: 1e6 / 8, Always: 8e6 / 8} {
+		s := newSim(t, 1, redundancy)
+		s.alice.ownLoss = 0.05
+		s.settle()
+		s.alice.copies = 0
+		const seconds = 10
+		for range seconds * time.Second / simStep {
+			for range 5 {
+				s.alice.play(Datagram)
+			}
+			s.step()
+		}
+		if spent := s.alice.copies * (gameSize + copyOverhead) / seconds; spent < budget*9/10 || spent > budget*21/20 || s.alice.local.TakeOverBudget() == 0 {
+			t.Errorf("copies took %d bytes a second of %d", spent, budget)
+		}
+	}
+}
+
+func TestCopiesThatOverloadTheLineAreGivenUp(t *testing.T) {
+	eachSeed(t, 2, func(t *testing.T, seed uint64) {
+		// The game needs 20 kB a second with its pings, and 38 with copies.
+		for _, rate := range []int{24_000, 35_000} {
+			s := newSim(t, seed, Auto)
+			s.settle()
+			s.alice.rate, s.alice.ownLoss = rate, 0.02
+			s.run(15 * time.Second)
+			if v := s.watch(5 * time.Minute); v.copies > v.sent/8 || v.loss() > 0.04 {
+				t.Errorf("at %d bytes a second: saw %+v", rate, v)
+			}
+		}
+	})
+}
+
+func TestCopiesThatAPolicerDropsAreGivenUp(t *testing.T) {
+	s := newSim(t, 1, Auto)
+	s.settle()
+	s.alice.rate, s.alice.queue, s.alice.ownLoss = 24_000, 20*ms, 0.02
+	s.run(15 * time.Second)
+	if v := s.watch(3 * time.Minute); v.copies > v.sent/5 {
+		t.Errorf("saw %+v", v)
+	}
+}
+
+func TestHeavyLossThatIsNotTheirFaultKeepsItsCopies(t *testing.T) {
+	eachSeed(t, 2, func(t *testing.T, seed uint64) {
+		s := newSim(t, seed, Auto)
+		s.settle()
+		s.alice.ownLoss = 0.2
+		if v := s.watch(5 * time.Minute); v.loss() > 0.065 {
+			t.Errorf("saw %+v", v)
+		}
+	})
+}

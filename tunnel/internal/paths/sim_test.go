@@ -1,0 +1,282 @@
+package paths
+
+import (
+	"flag"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"testing"
+	"time"
+)
+
+const (
+	simStep  = time.Millisecond
+	gameTick = 17 * time.Millisecond
+	gameSize = 228
+	ms       = time.Millisecond
+)
+
+// line is one route between the two members, alike in both directions.
+type line struct {
+	delay, jitter    time.Duration
+	loss, duplicates float64
+	cut              bool
+	// whole is the largest body that passes, or 0 for any.
+	whole int
+}
+
+type natKind int
+
+const (
+	noNAT natKind = iota
+	portRestricted
+	symmetric
+)
+
+// sim is two members and a seeded network, in virtual time.
+type sim struct {
+	t               *testing.T
+	random          *rand.Rand
+	now             time.Duration
+	alice, bob      *node
+	relay, wan, lan line
+	// flying holds the frames that are due at each step of the next second.
+	flying [time.Second / simStep][]frame
+}
+
+type frame struct {
+	to *node
+	// from and at are zero on the relay.
+	from, at netip.AddrPort
+	message  []byte // nil for a game's packet
+	number   int
+	twice    bool
+	counted  bool
+	// repeated marks the network's own duplicate, which the replay window drops uncounted.
+	repeated bool
+}
+
+type node struct {
+	*Set
+	sim    *sim
+	other  *node
+	tickAt time.Duration
+
+	nat          natKind
+	home, public netip.AddrPort
+	// flows maps each destination to the address that it sees.
+	flows map[netip.AddrPort]netip.AddrPort
+	// ownLoss applies to every path, and so does a rate in bytes a second, with its queue.
+	ownLoss       float64
+	rate          int
+	queue, busyTo time.Duration
+
+	playing          bool
+	size             int
+	arrivals         []time.Duration // of its packets, by number; 0 if none
+	copies, messages int
+	moves, quiets    int
+}
+
+func newSim(t *testing.T, seed uint64, redundancy Redundancy, nats ...natKind) *sim {
+	s := &sim{
+		t: t, random: rand.New(rand.NewPCG(seed, 1)),
+		relay: line{delay: 30 * ms}, wan: line{delay: 15 * ms}, lan: line{delay: ms, cut: true},
+	}
+	nats = append(nats, portRestricted, portRestricted)
+	s.alice, s.bob = s.newNode(1, nats[0], Config{Direct: true, Redundancy: redundancy}), s.newNode(2, nats[1], Config{Direct: true, Redundancy: redundancy})
+	s.alice.other, s.bob.other = s.bob, s.alice
+	return s
+}
+
+func (s *sim) newNode(host byte, nat natKind, config Config) *node {
+	n := &node{sim: s, nat: nat, size: gameSize, queue: 100 * ms, home: netip.AddrPortFrom(netip.AddrFrom4([4]byte{192, 168, 1, host}), 5000)}
+	config.Random, config.RelayQuiet = s.random, func() { n.quiets++ }
+	config.Wake = func() { n.tickAt = min(n.tickAt, s.now+BusyTick) }
+	n.Set = NewLocal(config).NewSet(n)
+	n.moveTo(netip.AddrPortFrom(netip.AddrFrom4([4]byte{198, 51, 100, host}), 5000))
+	return n
+}
+
+// moveTo gives the member's NAT a new mapping, and the member word of it.
+func (n *node) moveTo(public netip.AddrPort) {
+	n.public, n.flows = public, map[netip.AddrPort]netip.AddrPort{}
+	if n.local.SetEndpoints(Endpoints{Addresses: []netip.AddrPort{n.home, public}, SymmetricNAT: n.nat == symmetric}) {
+		n.Reoffer(n.sim.now)
+	}
+}
+
+func (n *node) Send(path *Path, message []byte) {
+	path.CountSent()
+	n.messages++
+	n.launch(path, frame{message: slices.Clone(message), counted: true}, len(message))
+}
+
+func (n *node) SendWhole(path *Path, message []byte) {
+	n.launch(path, frame{message: slices.Clone(message)}, len(message))
+}
+
+func (n *node) launch(path *Path, f frame, size int) {
+	s := n.sim
+	over, leaves := s.relay, s.now
+	switch f.to, f.at = n.other, path.Addr; {
+	case path.IsRelay():
+	case !Usable(path.Addr):
+		s.t.Fatalf("sent to %v", path.Addr)
+	case path.Addr.Addr().IsPrivate():
+		over, f.from = s.lan, n.home
+	default:
+		if _, known := n.flows[path.Addr]; !known {
+			if n.flows[path.Addr] = n.public; n.nat == symmetric {
+				n.flows[path.Addr] = netip.AddrPortFrom(n.public.Addr(), uint16(10000+s.random.IntN(50000)))
+			}
+		}
+		over, f.from = s.wan, n.flows[path.Addr]
+	}
+	if n.rate > 0 {
+		if n.busyTo > s.now+n.queue {
+			return
+		}
+		n.busyTo = max(n.busyTo, s.now) + time.Duration(size+copyOverhead)*time.Second/time.Duration(n.rate)
+		leaves = n.busyTo
+	}
+	if over.cut || (over.whole > 0 && size > over.whole) || s.chance(over.loss) || s.chance(n.ownLoss) || s.chance(n.other.ownLoss) {
+		return
+	}
+	for again := true; again; again, f.repeated = s.chance(over.duplicates), true {
+		due := (leaves + over.delay + time.Duration(s.random.Float64()*float64(over.jitter))).Truncate(simStep) + simStep
+		*s.dueAt(due) = append(*s.dueAt(due), f)
+	}
+}
+
+func (s *sim) dueAt(at time.Duration) *[]frame { return &s.flying[at%time.Second/simStep] }
+
+func (s *sim) chance(p float64) bool { return p > 0 && s.random.Float64() < p }
+
+func (n *node) letsIn(f frame) bool {
+	return !f.at.IsValid() || f.at == n.home || f.at == n.flows[f.from] || (n.nat == noNAT && f.at == n.public)
+}
+
+func (s *sim) deliver(f frame) {
+	switch n := f.to; {
+	case !n.letsIn(f) || (f.repeated && !f.twice):
+	case f.message == nil:
+		first := n.other.arrivals[f.number] == 0
+		if n.Arrived(f.from, first); first {
+			n.other.arrivals[f.number] = s.now
+		}
+	default:
+		if f.counted {
+			n.Arrived(f.from, false)
+		}
+		if !n.Handle(s.now, f.from, f.message) {
+			s.t.Fatalf("%x was refused", f.message)
+		}
+	}
+}
+
+func (n *node) play(sort Traffic) {
+	first, second := n.Route(sort, n.size)
+	f := frame{number: len(n.arrivals), twice: second != nil}
+	n.arrivals = append(n.arrivals, 0)
+	first.CountSent()
+	if n.launch(first, f, n.size); second != nil {
+		second.CountSent()
+		n.launch(second, f, n.size)
+		n.copies++
+	}
+}
+
+func (s *sim) step() {
+	s.now += simStep
+	for _, f := range *s.dueAt(s.now) {
+		s.deliver(f)
+	}
+	*s.dueAt(s.now) = (*s.dueAt(s.now))[:0]
+	for _, n := range [...]*node{s.alice, s.bob} {
+		if n.playing && s.now%gameTick == 0 {
+			n.play(Datagram)
+		}
+		if s.now < n.tickAt {
+			continue
+		}
+		before := n.Primary()
+		n.tickAt = s.now + IdleTick
+		if n.local.Tick(s.now); n.Tick(s.now) {
+			n.tickAt = s.now + BusyTick
+		}
+		if n.Primary() != before {
+			n.moves++
+		}
+	}
+}
+
+func (s *sim) run(d time.Duration) {
+	for range d / simStep {
+		s.step()
+	}
+}
+
+func (s *sim) within(limit time.Duration, what string, done func() bool) {
+	s.t.Helper()
+	for end := s.now + limit; !done(); s.step() {
+		if s.now >= end {
+			s.t.Fatalf("not within %v: %s; Alice has %+v", limit, what, s.alice.Report(s.now))
+		}
+	}
+}
+
+func (s *sim) bothDirect() bool { return s.alice.IsDirect() && s.bob.IsDirect() }
+
+// settle starts Alice's game, and waits for direct paths and a random moment.
+func (s *sim) settle() {
+	s.t.Helper()
+	s.alice.playing = true
+	s.within(5*time.Second, "they go direct", s.bothDirect)
+	s.run(3*time.Second + time.Duration(s.random.IntN(1000))*ms)
+	s.alice.moves = 0
+}
+
+// seen is what the game made of the packets of a stretch of time.
+type seen struct {
+	sent, lost, copies int
+	gap                time.Duration
+}
+
+func (v seen) loss() float64 { return float64(v.lost) / float64(v.sent) }
+
+// watch runs for a time, and a little longer for what is on its way.
+func (s *sim) watch(d time.Duration) (v seen) {
+	n := s.alice
+	first, copies := len(n.arrivals), n.copies
+	s.run(d)
+	v.sent, v.copies = len(n.arrivals)-first, n.copies-copies
+	s.run(400 * ms)
+	for _, at := range n.arrivals[first : first+v.sent] {
+		if at == 0 {
+			v.lost++
+		}
+	}
+	times := slices.DeleteFunc(slices.Sorted(slices.Values(n.arrivals[max(first-10, 0):])), func(at time.Duration) bool { return at == 0 })
+	for i, at := range append(times, s.now)[1:] {
+		v.gap = max(v.gap, at-times[i])
+	}
+	return v
+}
+
+var sweep = flag.Uint("sweep", 1, "run this many times as many seeds")
+
+func eachSeed(t *testing.T, seeds uint64, test func(t *testing.T, seed uint64)) {
+	t.Helper()
+	t.Parallel()
+	for seed := uint64(0); seed < seeds*uint64(*sweep) && !t.Failed(); seed++ {
+		func() {
+			defer func() {
+				if t.Failed() {
+					t.Logf("with seed %d", seed)
+				}
+			}()
+			test(t, seed)
+		}()
+	}
+}
