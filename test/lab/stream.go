@@ -27,7 +27,7 @@ type Stream struct {
 
 	mu          sync.Mutex
 	stats       StreamStats
-	seen        map[uint32]bool
+	seen        map[uint32]time.Time
 	lastArrival time.Time
 }
 
@@ -45,7 +45,7 @@ type StreamStats struct {
 func (s *Socket) StreamTo(receiver *Socket, address netip.AddrPort) *Stream {
 	l := s.host.lab
 	l.t.Helper()
-	stream := &Stream{lab: l, seen: map[uint32]bool{}}
+	stream := &Stream{lab: l, seen: map[uint32]time.Time{}}
 	l.must(receiver.SetReadDeadline(time.Time{}))
 	go stream.send(s, address)
 	go stream.receive(receiver)
@@ -70,11 +70,47 @@ func (s *Stream) WaitForFlow() {
 	}
 }
 
+// Mark forgets the longest gap so far, and returns the number of the next datagram.
+func (s *Stream) Mark() (next int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stats.LongestGap = 0
+	return s.stats.Sent
+}
+
+// LostSince counts what is missing of the datagrams from number first to those
+// sent now, once later ones have arrived.
+func (s *Stream) LostSince(first int) (lost, of int) {
+	s.lab.t.Helper()
+	end := s.Stats().Sent
+	s.WaitForFlow()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for number := first; number < end; number++ {
+		if s.seen[uint32(number)].IsZero() {
+			lost++
+		}
+	}
+	return lost, end - first
+}
+
+// FirstArrivalSince returns when the first of the datagrams from number first on arrived.
+func (s *Stream) FirstArrivalSince(first int) (earliest time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for number, at := range s.seen {
+		if int(number) >= first && (earliest.IsZero() || at.Before(earliest)) {
+			earliest = at
+		}
+	}
+	return earliest
+}
+
 func (s *Stream) arrivalsSince(first int) (count int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for number := first; number < s.stats.Sent; number++ {
-		if s.seen[uint32(number)] {
+		if !s.seen[uint32(number)].IsZero() {
 			count++
 		}
 	}
@@ -118,13 +154,13 @@ func (s *Stream) count(payload []byte, from netip.AddrPort) {
 		return
 	}
 	number, now := binary.BigEndian.Uint32(payload), time.Now()
-	if s.seen[number] {
+	if !s.seen[number].IsZero() {
 		s.stats.Duplicates++
 		return
 	}
 	if s.stats.Received > 0 {
 		s.stats.LongestGap = max(s.stats.LongestGap, now.Sub(s.lastArrival))
 	}
-	s.seen[number], s.lastArrival, s.stats.From = true, now, from
+	s.seen[number], s.lastArrival, s.stats.From = now, now, from
 	s.stats.Received++
 }
