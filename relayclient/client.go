@@ -73,63 +73,9 @@ type Memory struct {
 	RelayID      string         `json:"relay_id"`
 	// RelayAliases are as in Status.
 	RelayAliases []netip.AddrPort `json:"relay_aliases,omitempty"`
-}
-
-// Member is another member of the room.
-type Member struct {
-	SessionID uint32
-	// Name is safe to print.
-	Name string
-	// Marked means that it claims to be a member of a private room.
-	Marked bool
-	// Address is the zero Addr unless it is a room address that is this member's alone.
-	Address netip.Addr
-}
-
-// The values of Status.Link.
-const (
-	LinkUDP = "udp"
-	LinkTLS = "tls"
-)
-
-// Status is a snapshot of a Client.
-type Status struct {
-	// Connected means that traffic can flow.
-	Connected bool
-	// Activity says what the client is doing while it is not connected, and
-	// Problem, if not nil, what has held it up.
-	Activity string
-	Problem  error
-
-	// These describe the latest membership, and are zero before the first.
-	Room      string
-	Address   netip.Addr
-	SessionID uint32
-	Members   []Member
-	// Contested means that a latecomer claims Address too.
-	Contested bool
-	// PrivateTwin means that others use the room's code with a secret that we lack.
-	PrivateTwin bool
-
-	RelayAddress netip.AddrPort
-	// RelayAliases are the other addresses that DNS gave along with RelayAddress.
-	RelayAliases []netip.AddrPort
-	// RelaySource is where RelayAddress came from: "numeric", "system_dns",
-	// "cache", "fallback" or "resolver".
-	RelaySource string
-	// RelayID is empty for a relay without Ghostlan's extensions.
-	RelayID string
-	// Link is how the relay is reached: LinkUDP or LinkTLS.
-	Link string
-	// Observed is our UDP address as the relay sees it. It is zero on a plain
-	// relay, over TLS, and while we are not connected.
-	Observed netip.AddrPort
-	// TLSPort and TLSPin are what an invite should carry: those of Config if it
-	// has them, else those that the relay announced. Either may be zero.
-	TLSPort uint16
-	TLSPin  []byte
-	// RTT is the smoothed round trip to the relay, or 0 if it is unknown.
-	RTT time.Duration
+	// TLSPort and TLSPin are what the relay last announced.
+	TLSPort uint16 `json:"tls_port,omitempty"`
+	TLSPin  []byte `json:"tls_pin,omitempty"`
 }
 
 // Client is one membership. Its methods are safe for concurrent use.
@@ -137,11 +83,15 @@ type Client struct {
 	changed chan struct{}
 	ended   chan struct{}
 	ask     lookup.Func
+	conn    StreamConn // nil if there is no fallback
+	workers sync.WaitGroup
 
-	mu      sync.Mutex
-	machine *machine
-	timer   *time.Timer // nil unless Run is running
-	lookups map[*question]runningLookup
+	mu        sync.Mutex
+	machine   *machine
+	timer     *time.Timer // nil unless Run is running
+	lookups   map[*question]runningLookup
+	streams   streams
+	steppedAt time.Time
 }
 
 type runningLookup struct {
@@ -150,10 +100,12 @@ type runningLookup struct {
 }
 
 // New returns a client that sends on conn. The caller passes what conn
-// receives to Handle.
+// receives to Handle. If conn is a StreamConn, the client can fall back to TLS.
 func New(conn Conn, config Config) (*Client, error) {
 	var seed [32]byte
 	rand.Read(seed[:])
+	streamConn, canStream := conn.(StreamConn)
+	config.Relay.NoTLS = config.Relay.NoTLS || !canStream
 	m, err := newMachine(conn, config, seed)
 	if err != nil {
 		return nil, err
@@ -161,6 +113,7 @@ func New(conn Conn, config Config) (*Client, error) {
 	return &Client{
 		changed: make(chan struct{}, 1), ended: make(chan struct{}), ask: lookup.Ask,
 		machine: m, lookups: map[*question]runningLookup{},
+		conn: streamConn, streams: streams{running: map[*stream]*runningStream{}},
 	}, nil
 }
 
@@ -176,6 +129,7 @@ func (c *Client) Run(ctx context.Context) error {
 		c.step(func(time.Time) { c.machine.stop(nil) })
 	case <-c.ended:
 	}
+	c.workers.Wait()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.machine.failure
@@ -190,17 +144,24 @@ func (c *Client) Handle(from netip.AddrPort, datagram []byte) {
 // It sends at most ten queries a second.
 func (c *Client) Refresh() { c.step(c.machine.refresh) }
 
-// NetworkChanged cuts short any wait before the next try.
+// NetworkChanged cuts short any wait before the next try. It is cheap, and may
+// be called on a mere suspicion: a run of calls brings only a few early tries.
 func (c *Client) NetworkChanged() { c.step(c.machine.networkChanged) }
 
-// Changed signals that Status has changed in more than its RTT.
+// Changed signals that Status has changed in more than its RTT and TLSDrops.
 func (c *Client) Changed() <-chan struct{} { return c.changed }
 
 // Status returns the current state. Its Members must not be modified.
 func (c *Client) Status() Status {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.machine.status()
+	// Whoever asks first after a freeze or a sleep must not be told what was true before it.
+	if now := time.Now(); c.machine.connected && (c.slept(now) || !now.Before(c.machine.lostAt())) {
+		c.stepLocked(c.machine.catchUp)
+	}
+	status := c.machine.status()
+	status.TLSDrops = c.streams.drops()
+	return status
 }
 
 // Memory returns what a later Config should be given.
@@ -214,12 +175,27 @@ func (c *Client) Memory() Memory {
 func (c *Client) step(event func(now time.Time)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.stepLocked(event)
+}
+
+// slept reports whether the wall clock has run on since the last step while
+// the monotonic one stood still, as it does in a suspended Linux machine.
+func (c *Client) slept(now time.Time) bool {
+	return !c.steppedAt.IsZero() && now.Round(0).Sub(c.steppedAt.Round(0))-now.Sub(c.steppedAt) >= lostAfter
+}
+
+func (c *Client) stepLocked(event func(now time.Time)) {
 	if c.timer == nil {
 		return
 	}
 	now := time.Now()
+	if c.slept(now) {
+		c.machine.woke(now)
+	}
+	c.steppedAt = now
 	event(now)
 	c.syncLookups()
+	c.syncStreams()
 	if c.machine.takeChange() {
 		select {
 		case c.changed <- struct{}{}:

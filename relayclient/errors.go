@@ -3,6 +3,8 @@ package relayclient
 import (
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -11,6 +13,8 @@ import (
 	"github.com/ghostlan/ghostlan/internal/ghost"
 	"github.com/ghostlan/ghostlan/internal/hostport"
 	"github.com/ghostlan/ghostlan/internal/roomkey"
+	"github.com/ghostlan/ghostlan/internal/safetext"
+	"github.com/ghostlan/ghostlan/internal/wss"
 )
 
 // relayName is the relay as the player named it, with the address in use if that differs.
@@ -31,7 +35,36 @@ func (m *machine) silenceError() error {
 		m.relayName(), ghost.Version))
 }
 
+func (m *machine) shutdownError() error {
+	return fault.New(fault.RelayStopped, fmt.Sprintf(
+		"relay %s is stopping or restarting: Ghostlan rejoins as soon as it is back; if it lasts, ask its operator", m.relayName()))
+}
+
+func (m *machine) brokenStreamError() error {
+	return fault.New(fault.NoAnswer, fmt.Sprintf(
+		"the TLS connection to relay %s has ended: if that keeps happening, check this PC's connection and that the relay is running", m.relayName()))
+}
+
+// refusals are the verdicts whose message needs only the relay's name.
+var refusals = map[ghost.Verdict]struct {
+	code    fault.Code
+	message string
+}{
+	ghost.RefusedRelayFull:    {fault.RelayFull, "has all the members it takes: try later, or use another with --relay"},
+	ghost.RefusedTooManyRooms: {fault.TooManyRooms, "has all the rooms it takes: join one that exists, try later, or use another with --relay"},
+	ghost.RefusedTooManyFromAddress: {fault.TooManyFromAddress,
+		"takes no more members from this network's address: have someone here disconnect, or ask its operator to raise the limit"},
+	ghost.RefusedTokenNeeded: {fault.TokenNeeded,
+		"asks for an access token: get an invite, or ask its operator for the token and give it with --token-file"},
+	ghost.RefusedWrongToken: {fault.WrongToken,
+		"does not accept our access token, which may have been changed: get a fresh invite, or give the current token with --token-file"},
+	ghost.RefusedBanned: {fault.Banned, "has banned this network's address: ask its operator, or use another with --relay"},
+}
+
 func (m *machine) verdictError(reply ghost.ExtJoinReply) error {
+	if refusal, ok := refusals[reply.Verdict]; ok {
+		return fault.New(refusal.code, "relay "+m.relayName()+" "+refusal.message)
+	}
 	switch reply.Verdict {
 	case ghost.RefusedVersion:
 		return m.versionError(reply.Version)
@@ -41,9 +74,6 @@ func (m *machine) verdictError(reply ghost.ExtJoinReply) error {
 		return m.addressTakenError()
 	case ghost.RefusedWrongSecret:
 		return roomkey.WrongPassword(m.room)
-	case ghost.RefusedRelayFull:
-		return fault.New(fault.RelayFull, fmt.Sprintf(
-			"relay %s has all the members it takes: try later, or use another with --relay", m.relayName()))
 	case ghost.Accepted:
 		return m.otherRoomError(reply.Room)
 	default:
@@ -105,7 +135,15 @@ func (f *finder) explain() error {
 	case slices.ContainsFunc(f.candidates, func(c *candidate) bool { return c.extended }):
 		failure.Message = fmt.Sprintf(
 			"no answer from relay %s in 5 s, and another relay is at its old address: ask for a fresh invite, or name that address with --relay", f.relay)
-	case len(f.candidates) == 1 && len(f.questions) == 0 && f.candidates[0].sendErr == nil:
+	case f.dialFailed(wss.ErrWrongPin):
+		failure = fault.New(fault.WrongPin, fmt.Sprintf(
+			"relay %s does not answer over UDP, and its TLS certificate does not match the pin: "+
+				"get a fresh invite or correct tls_pin; if the pin is right, this network intercepts TLS", f.relay))
+	case f.dialFailed(wss.ErrUntrusted):
+		failure = fault.New(fault.UntrustedCertificate, fmt.Sprintf(
+			"relay %s does not answer over UDP, and the TLS certificate at its address is not trusted: "+
+				"check the address, sign in if this network asks for that, or use an invite or --tls-pin", f.relay))
+	case len(f.candidates) == 1 && len(f.questions) == 0 && f.candidates[0].sendErr == nil && !f.tls.expected():
 		return failure // a list would only repeat it
 	}
 	lines := []string{failure.Message}
@@ -119,8 +157,32 @@ func (f *finder) explain() error {
 			lines = append(lines, label+": "+f.explainAddress(c.addr))
 		}
 	}
+	for _, c := range f.candidates {
+		// That a guessed port is closed is no news.
+		if d := c.dial; !d.startedAt.IsZero() && (f.tls.expected() || isWrongServer(d.err)) {
+			lines = append(lines, fmt.Sprintf("over TLS at %s: %s", f.tls.address(c.addr), explainDial(d.err)))
+		}
+	}
 	failure.Message = strings.Join(lines, "\n  ")
 	return failure
+}
+
+func (f *finder) dialFailed(cause error) bool {
+	return slices.ContainsFunc(f.candidates, func(c *candidate) bool { return errors.Is(c.dial.err, cause) })
+}
+
+func explainDial(err error) string {
+	timeout, isNet := errors.AsType[net.Error](err)
+	switch {
+	case err == nil || (isNet && timeout.Timeout()):
+		return "no answer"
+	case isWrongServer(err):
+		return err.Error()
+	case errors.Is(err, io.EOF):
+		return "it closed the connection"
+	default:
+		return safetext.Clean(rootCause(err).Error())
+	}
 }
 
 var sourceLabels = map[source]string{

@@ -42,6 +42,12 @@ type finder struct {
 	// relay is then never taken for a plain one.
 	mustExtend bool
 
+	tls tlsAccess
+	// wasPlain and wasTLS describe the link that was lost, if there was one.
+	wasPlain, wasTLS bool
+	// No stream is dialled before dialFrom. The last one was at dialedAt.
+	dialFrom, dialedAt time.Time
+
 	outageStart time.Time
 	ends        time.Time
 	candidates  []*candidate
@@ -72,6 +78,7 @@ type candidate struct {
 	quickTries   int
 	pongs, lists int
 	version      uint8 // from its lobby list, or 0
+	dial         dial
 }
 
 func (c *candidate) plainAnswers() int { return max(c.pongs, c.lists) }
@@ -91,8 +98,12 @@ func newFinder(conn Conn, random *rand.Rand, endpoint hostport.Endpoint, relay R
 }
 
 // begin starts a search. The address that worked last is tried at once if it
-// did so in this run.
-func (f *finder) begin(now, outageStart time.Time, last netip.AddrPort, lastIsRecent bool) {
+// did so in this run, over the link lost.
+func (f *finder) begin(now, outageStart time.Time, last netip.AddrPort, lost *remote) {
+	f.wasPlain, f.wasTLS = lost != nil && !lost.extended, lost != nil && lost.stream != nil
+	if f.dialFrom = f.dialedAt.Add(backoff(now.Sub(outageStart))); lost == nil {
+		f.dialFrom = latest(f.dialFrom, outageStart.Add(dialDelay))
+	}
 	f.outageStart, f.ends, f.candidates = outageStart, now.Add(searchTimeout), nil
 	if now.Sub(outageStart) >= time.Minute {
 		f.ends = now.Add(slowSearchTimeout)
@@ -103,7 +114,7 @@ func (f *finder) begin(now, outageStart time.Time, last netip.AddrPort, lastIsRe
 	for _, addr := range f.fallback {
 		f.add(addr, fromFallback, now.Add(fallbackDelay))
 	}
-	if lastIsRecent {
+	if lost != nil {
 		f.add(last, fromCache, now)
 	}
 	f.add(last, fromCache, now.Add(cacheDelay))
@@ -138,9 +149,12 @@ func (f *finder) aliases(addr netip.AddrPort) (aliases []netip.AddrPort) {
 
 // retryNow repeats what has failed, and leaves alone what is under way.
 func (f *finder) retryNow(now time.Time) {
-	f.outageStart, f.ends = now, earliest(f.ends, now.Add(searchTimeout))
+	f.ends = earliest(f.ends, now.Add(searchTimeout))
 	for _, c := range f.candidates {
 		c.tryAt = earliest(c.tryAt, now.Add(retryInterval))
+		if !c.dial.startAt.IsZero() && c.dial.err != nil {
+			c.dial.startAt = earliest(c.dial.startAt, c.tryAt)
+		}
 	}
 	for _, q := range f.questions {
 		if q.err != nil && !q.resolver.IsValid() {
@@ -226,6 +240,7 @@ func (f *finder) tick(now time.Time) {
 		if !now.Before(c.tryAt) {
 			f.try(now, c)
 		}
+		f.tickDial(now, c)
 	}
 }
 
@@ -236,7 +251,9 @@ func (f *finder) try(now time.Time, c *candidate) {
 	if c.tries > 0 && c.pongs == 0 && !c.extended {
 		c.send(ghost.Empty(ghost.TypeList))
 	}
-	c.tries++
+	if c.tries++; c.tries == 1 {
+		f.planDial(now, c)
+	}
 	c.tryAt = now.Add(backoff(now.Sub(f.outageStart)))
 	f.hurry(now, c)
 }
@@ -258,7 +275,9 @@ func (f *finder) deadline() time.Time {
 		}
 	}
 	for _, c := range f.candidates {
-		deadline = earliest(deadline, c.tryAt)
+		for _, at := range []time.Time{c.tryAt, c.dial.startAt, c.dial.greetAt} {
+			deadline = earliest(deadline, at)
+		}
 	}
 	return deadline
 }

@@ -85,6 +85,12 @@ func collectHosts(conn *net.UDPConn, deadline time.Time, hosts map[netip.AddrPor
 		case t == ghost.TypePong && len(rooms) == 0 && (known || len(hosts) < maxLANHosts):
 			hosts[from] = nil
 			_, _ = conn.WriteToUDPAddrPort(ghost.Empty(ghost.TypeList), from) // asked again next round
+			_, _ = conn.WriteToUDPAddrPort(ghost.ExtHello{}.Encode(), from)
+		case t == ghost.TypeExtInfo && known && len(rooms) == 0:
+			// A strict relay lists its rooms only for a cookie.
+			if info, err := ghost.DecodeExtInfo(payload); err == nil {
+				_, _ = conn.WriteToUDPAddrPort(ghost.ExtList{Cookie: info.Cookie}.Encode(), from)
+			}
 		case t == ghost.TypeRooms && known:
 			if list, err := ghost.DecodeRooms(payload); err == nil {
 				hosts[from] = list.Rooms

@@ -58,16 +58,25 @@ func cleanRooms(relay netip.AddrPort, list []ghost.Room) []Room {
 }
 
 func (m *machine) beginBrowsing(now time.Time) {
-	m.phase, m.heard = browsing, now
+	m.phase, m.heard, m.join = browsing, now, joinState{nonce: m.random.Uint64()}
 	m.browse(now)
 }
 
 func (m *machine) browse(now time.Time) {
 	m.wakeAt = now.Add(m.relay.patience())
-	m.relay.send(ghost.Empty(ghost.TypeList))
+	if m.relay.extended {
+		m.relay.send(ghost.ExtList{Nonce: m.join.nonce, Cookie: m.relay.cookie, Token: m.config.Relay.Token}.Encode())
+	} else {
+		m.relay.send(ghost.Empty(ghost.TypeList))
+	}
 }
 
 func (m *machine) handleLobby(t ghost.Type, payload []byte) {
+	if t == ghost.TypeExtJoinReply {
+		if reply, err := ghost.DecodeExtJoinReply(payload); err == nil && reply.Nonce == m.join.nonce && reply.Verdict != ghost.Accepted {
+			m.stop(m.verdictError(reply))
+		}
+	}
 	if t != ghost.TypeRooms {
 		return
 	}

@@ -49,6 +49,11 @@ type machine struct {
 	heard       time.Time
 	keepaliveAt time.Time
 	queriedAt   time.Time
+	// askedAt is when Ghostlan's relay was sent the oldest request that it has not answered, or zero.
+	askedAt time.Time
+	nudges  nudges
+	rescue  rescue
+	homing  homing
 
 	room        string
 	sessionID   uint32
@@ -57,7 +62,9 @@ type machine struct {
 	plain       plainState
 	addresses   addressPicker
 	roster      roster
-	lobby       *ghost.Rooms // not nil when browsing is the aim
+	// rosterInDoubt is set from a query until a member list comes.
+	rosterInDoubt bool
+	lobby         *ghost.Rooms // not nil when browsing is the aim
 
 	activity string
 	problem  error
@@ -84,6 +91,9 @@ func newMachine(conn Conn, config Config, seed [32]byte) (*machine, error) {
 	m.plain.remember(m.memory.SessionID)
 
 	m.finder = newFinder(conn, m.random, endpoint, config.Relay)
+	if m.finder.tls, err = newTLSAccess(config.Relay, endpoint.Host, m.memory); err != nil {
+		return nil, fault.New(fault.BadUsage, err.Error())
+	}
 	m.finder.id, m.finder.mustExtend = id, id != ghost.RelayID{}
 	// A restored membership knows the relay better than the invite that began it.
 	if remembered, err := ghost.ParseRelayID(m.memory.RelayID); err == nil && m.memory.RelayID != "" && (config.Restore || !m.finder.knowsID()) {
@@ -116,13 +126,14 @@ func checkConfig(config Config) (endpoint hostport.Endpoint, id ghost.RelayID, e
 
 func (m *machine) start(now time.Time) {
 	m.outageStart = now
-	m.search(now)
+	m.search(now, now)
 }
 
-func (m *machine) search(now time.Time) {
+// search looks for the relay from the given time on.
+func (m *machine) search(now, from time.Time) {
 	m.phase = searching
 	m.interrupt(now, "looking for relay "+m.finder.relay.String())
-	m.finder.begin(now, m.outageStart, m.memory.RelayAddress, m.relay != nil)
+	m.finder.begin(from, m.outageStart, m.memory.RelayAddress, m.relay)
 	m.finder.tick(now)
 }
 
@@ -135,13 +146,12 @@ func (m *machine) interrupt(now time.Time, activity string) {
 	m.connected, m.activity = false, activity
 }
 
-func (m *machine) found(now time.Time, c *candidate) {
-	m.finder.end(c.addr.Addr())
-	m.relay, m.changed = &c.remote, true
-	if m.memory.RelayAddress != m.relay.addr {
+func (m *machine) found(now time.Time, link *remote) {
+	m.finder.end(link.addr.Addr())
+	if m.memory.RelayAddress != link.addr {
 		m.memory.RelayAliases = nil
 	}
-	m.noteRelay()
+	m.use(now, link)
 	m.noteAliases()
 	m.plain.hellosLeft = upgradeHellos
 	if m.lobby != nil {
@@ -157,6 +167,15 @@ func (m *machine) noteRelay() {
 		m.memory.RelayAddress, m.memory.RelayID, m.changed = m.relay.addr, id, true
 	}
 	m.finder.id, m.finder.mustExtend = m.relay.id, m.relay.extended
+
+	access, port, pin := &m.finder.tls, m.relay.info.TLSPort, m.relay.info.TLSPin
+	if m.relay.stream != nil {
+		port = m.relay.stream.target.Addr.Port() // a forwarded port differs from the one that the relay knows
+	}
+	if access.announcedPort != port || access.announcedPin != pin {
+		access.announcedPort, access.announcedPin = port, pin
+		m.memory.TLSPort, m.memory.TLSPin, m.changed = port, pinBytes(pin), true
+	}
 }
 
 // resolved takes part of a resolver's answer, which may come after the search has ended.
@@ -198,20 +217,25 @@ func (m *machine) stop(failure error) {
 
 // leave sends Leave twice, since nothing acknowledges it.
 func (m *machine) leave() {
-	leave := ghost.Empty(ghost.TypeLeave)
-	if m.relay.extended {
-		m.relay.send(leave)
-		leave = ghost.ExtLeave{Cookie: m.relay.cookie}.Encode(m.key)
+	links := []*remote{m.relay}
+	if m.homing.moving() {
+		links = append(links, m.homing.udp)
 	}
-	m.relay.send(leave)
-	m.relay.send(leave)
+	for _, link := range links {
+		leave := ghost.Empty(ghost.TypeLeave)
+		if link.extended {
+			leave = ghost.ExtLeave{Cookie: link.cookie}.Encode(m.key)
+		}
+		link.send(leave)
+		link.send(leave)
+	}
 }
 
 func (m *machine) deadline() time.Time {
 	if m.phase == searching {
 		return m.finder.deadline()
 	}
-	return earliest(m.wakeAt, m.lostAt())
+	return earliest(earliest(m.wakeAt, m.lostAt()), m.homing.retryAt)
 }
 
 // lostAt is when the relay's silence has lasted too long.
@@ -233,12 +257,13 @@ func (m *machine) tick(now time.Time) {
 		m.finder.tick(now)
 	case m.phase == searching:
 		if m.setback(m.finder.explain()) {
-			m.search(now)
+			m.search(now, now)
 		}
 	case !now.Before(m.lostAt()):
-		if m.setback(m.silenceError()) {
-			m.search(now)
-		}
+		m.lose(now)
+	case m.rescued(now):
+	case due(m.homing.retryAt, now):
+		m.sendMove(now)
 	case m.phase == browsing:
 		m.browse(now)
 	case m.phase == joining:
@@ -248,15 +273,50 @@ func (m *machine) tick(now time.Time) {
 	}
 }
 
+func (m *machine) lose(now time.Time) {
+	if m.setback(m.silenceError()) {
+		m.search(now, now)
+	}
+}
+
+// catchUp ends a membership that lapsed while the program stood still, before
+// a datagram that waited all that time can pass for a sign of life.
+func (m *machine) catchUp(now time.Time) {
+	if m.connected && !now.Before(m.lostAt()) {
+		m.lose(now)
+	}
+}
+
+// woke follows a sleep of the whole machine, which our clock does not count.
+func (m *machine) woke(now time.Time) {
+	if m.connected {
+		m.lose(now)
+	} else if m.phase == searching && m.persistent {
+		m.outageStart = now
+		m.search(now, now)
+	}
+}
+
 func (m *machine) handle(now time.Time, from netip.AddrPort, datagram []byte) {
+	m.catchUp(now)
 	t, payload, err := ghost.Split(datagram)
 	switch {
 	case err != nil || m.phase == stopped:
 	case m.phase == searching:
 		if c := m.finder.handle(now, from, t, payload); c != nil {
-			m.found(now, c)
+			m.found(now, &c.remote)
 		}
 	case !transport.SameEndpoint(from, m.relay.addr):
+	case m.relay.stream != nil:
+		m.handleUDP(now, t, payload)
+	default:
+		m.handleRelay(now, t, payload)
+	}
+}
+
+// handleRelay takes what has come over the link in use.
+func (m *machine) handleRelay(now time.Time, t ghost.Type, payload []byte) {
+	switch {
 	case m.phase == browsing:
 		m.handleLobby(t, payload)
 	case t == ghost.TypeExtInfo:
@@ -265,6 +325,8 @@ func (m *machine) handle(now time.Time, from netip.AddrPort, datagram []byte) {
 		m.handleSessions(now, payload)
 	case m.relay.extended && t == ghost.TypeExtJoinReply:
 		m.handleVerdict(now, payload)
+	case m.relay.extended && t == ghost.TypeExtShutdown:
+		m.handleShutdown(now, payload)
 	case !m.relay.extended:
 		m.handlePlain(now, t, payload)
 	}
@@ -278,32 +340,9 @@ func (m *machine) refresh(now time.Time) {
 
 func (m *machine) networkChanged(now time.Time) {
 	switch {
-	case m.phase == searching:
-		m.outageStart = now
+	case m.phase == searching && m.nudges.grant(now, retryInterval):
 		m.finder.retryNow(now)
-	case m.phase == joined && now.Sub(m.keepaliveAt) >= refreshInterval:
+	case m.phase == joined && now.Sub(m.keepaliveAt) >= refreshInterval && m.nudges.grant(now, refreshInterval) && !m.rescued(now):
 		m.keepAlive(now)
 	}
-}
-
-func (m *machine) takeChange() bool {
-	changed := m.changed
-	m.changed = false
-	return changed
-}
-
-func (m *machine) status() Status {
-	s := Status{Connected: m.connected, Activity: m.activity, Problem: m.problem, Members: m.roster.members, Contested: m.roster.contested}
-	s.PrivateTwin = m.privateTwin || (m.roomKey == nil && slices.ContainsFunc(s.Members, func(member Member) bool { return member.Marked }))
-	if m.persistent {
-		s.Room, s.Address, s.SessionID = m.room, m.memory.Address, m.memory.SessionID
-	}
-	if m.relay != nil {
-		s.RelayAddress, s.RelaySource, s.RelayID = m.relay.addr, string(m.relay.source), m.relay.id.String()
-		s.RelayAliases, s.Link = m.memory.RelayAliases, LinkUDP
-		if m.connected {
-			s.RTT, s.Observed = m.relay.rtt, m.relay.observed
-		}
-	}
-	return s
 }

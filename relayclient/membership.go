@@ -14,13 +14,17 @@ type joinState struct {
 	nonce  uint64
 	sent   int
 	sentAt time.Time
+	// roster is a member list that came ahead of the verdict.
+	roster    []ghost.Member
+	hasRoster bool
 }
 
 // beginJoin starts an attempt whose first Join leaves at the given time.
 func (m *machine) beginJoin(now, at time.Time) {
 	m.phase, m.join, m.wakeAt = joining, joinState{nonce: m.random.Uint64()}, at
 	m.plain.answersWithoutHello = 0
-	m.interrupt(now, "joining at "+m.relay.addr.String())
+	m.homing.retryAt = time.Time{}
+	m.interrupt(now, "joining at "+m.relay.String())
 	if !at.After(now) {
 		m.sendJoin(now)
 	}
@@ -47,10 +51,8 @@ func (m *machine) sendJoin(now time.Time) {
 		m.heard = now
 	}
 	if m.relay.extended {
-		m.relay.send(ghost.ExtJoin{
-			Nonce: m.join.nonce, Cookie: m.relay.cookie, FormerID: m.memory.SessionID, Join: m.joinPayload(),
-			MayCreate: m.config.KnowsSecret || m.persistent,
-		}.Encode(m.key, m.roomKey))
+		m.tendLinks(now)
+		m.sendExtJoin(m.relay, m.join.nonce)
 		if m.join.sent > 0 {
 			m.relay.sendHello(now) // in case it is the cookie that has gone stale
 		}
@@ -61,17 +63,31 @@ func (m *machine) sendJoin(now time.Time) {
 	m.join.sentAt, m.wakeAt = now, now.Add(m.relay.patience())
 }
 
+func (m *machine) sendExtJoin(link *remote, nonce uint64) {
+	link.send(ghost.ExtJoin{
+		Nonce: nonce, Cookie: link.cookie, FormerID: m.memory.SessionID, Join: m.joinPayload(),
+		MayCreate: m.config.KnowsSecret || m.persistent, Token: m.config.Relay.Token,
+	}.Encode(m.key, m.roomKey))
+}
+
 func (m *machine) handleVerdict(now time.Time, payload []byte) {
 	reply, err := ghost.DecodeExtJoinReply(payload)
 	if err != nil || m.phase != joining || reply.Nonce != m.join.nonce {
 		return
 	}
-	switch {
-	case reply.Verdict == ghost.RefusedStaleCookie:
+	if reply.Verdict == ghost.RefusedStaleCookie {
+		m.relay.sendHello(now)
 		m.wakeAt = earliest(m.wakeAt, now.Add(retryInterval))
+		return
+	}
+	m.endSilence()
+	switch {
 	case reply.Verdict == ghost.Accepted && reply.SessionID != 0 && m.isOurRoom(reply.Room):
 		m.privateTwin = reply.PrivateTwin
 		m.admitted(now, reply.SessionID, reply.Room)
+		if m.join.hasRoster {
+			m.takeRoster(m.join.roster)
+		}
 	case reply.Verdict == ghost.RefusedAddressTaken && m.addresses.pickAnother():
 		m.beginJoin(now, now)
 	default:
@@ -106,40 +122,48 @@ func (m *machine) establish() {
 func (m *machine) keepAlive(now time.Time) {
 	m.keepaliveAt, m.wakeAt = now, now.Add(m.relay.patience())
 	if m.relay.extended {
+		m.tendLinks(now)
 		m.relay.sendHello(now)
 	} else {
 		m.keepAlivePlain(now)
 	}
-	m.query(now)
+	if !m.relay.extended || m.phase != joined || now.Sub(m.queriedAt) >= rosterInterval || m.rosterInDoubt {
+		m.query(now)
+	}
 }
 
 func (m *machine) query(now time.Time) {
-	m.queriedAt = now
+	m.queriedAt, m.rosterInDoubt = now, true
 	m.relay.send(ghost.Empty(ghost.TypeSessionQuery))
 }
 
 // answered notes a sign of membership, after which no retry is needed.
 func (m *machine) answered(now time.Time) {
 	m.heard = now
+	m.endSilence()
 	if m.phase == joined {
 		m.wakeAt = m.keepaliveAt.Add(keepaliveInterval)
 	}
 }
 
 func (m *machine) handleInfo(now time.Time, payload []byte) {
-	wasExtended, observed := m.relay.extended, m.relay.observed
+	wasExtended, observed := m.relay.extended, m.relay.info.Observed
 	info, ok := m.relay.takeInfo(now, payload)
 	if !ok {
 		return
 	}
 	m.noteRelay()
-	m.changed = m.changed || observed != m.relay.observed
+	moved := observed != info.Observed
 	switch {
 	case !wasExtended:
 		// Loss had made Ghostlan's relay look like a plain one.
 		m.beginJoin(now, now)
+	case m.phase == joining && moved && m.join.sent > 0:
+		m.sendJoin(now) // its cookie was for where we no longer are
 	case m.phase == joining:
-	case info.SessionID != m.sessionID:
+	case !moved && info.SessionID != m.sessionID && (m.homing.moving() || !m.relay.askedAt.After(m.join.sentAt)):
+		// It speaks of the time before our Join, or of the link that we are leaving.
+	case moved || info.SessionID != m.sessionID:
 		// The relay has restarted or expired us, or our NAT has moved us.
 		m.beginJoin(now, now)
 	case m.phase == joined:
@@ -154,10 +178,27 @@ func (m *machine) handleSessions(now time.Time, payload []byte) {
 	case err != nil:
 	case !m.relay.extended:
 		m.handlePlainSessions(now, list)
-	case m.phase != joining:
-		m.answered(now)
+	case m.phase == joining:
+		m.join.roster, m.join.hasRoster = list, m.join.sent > 0
+	default:
+		m.takeRoster(list)
+	}
+}
+
+// takeRoster is no sign of life: a list may come unasked, to one who cannot be heard.
+func (m *machine) takeRoster(list []ghost.Member) {
+	if m.phase == verifying {
+		m.endSilence()
 		m.establish()
-		m.updateRoster(list)
+	}
+	m.rosterInDoubt = false
+	m.updateRoster(list)
+}
+
+// handleShutdown starts the outage now, and not after lostAfter.
+func (m *machine) handleShutdown(now time.Time, payload []byte) {
+	if notice, err := ghost.DecodeExtShutdown(payload); err == nil && notice.Nonce == m.join.nonce && m.setback(m.shutdownError()) {
+		m.search(now, now.Add(shutdownDelay))
 	}
 }
 

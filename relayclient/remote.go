@@ -23,26 +23,42 @@ const (
 // by now it may belong to another relay.
 func (s source) standIn() bool { return s == fromCache || s == fromFallback }
 
-// remote is one address that is, or may be, the relay.
+// remote is one way to an address that is, or may be, the relay.
 type remote struct {
 	conn   Conn
 	random *rand.Rand
 	addr   netip.AddrPort
 	source source
+	// stream is nil for UDP. addr is the relay's UDP address either way.
+	stream *stream
 
 	// extended is set, with id and cookie, once it has answered an ExtHello.
 	extended bool
 	id       ghost.RelayID
 	cookie   ghost.Cookie
-	observed netip.AddrPort
+	// info is the latest answer, to the hello sent at askedAt.
+	info    ghost.ExtInfo
+	askedAt time.Time
 
 	hellos  hellos
 	rtt     time.Duration
 	sendErr error
 }
 
+func (r *remote) String() string {
+	if r.stream != nil {
+		return r.stream.target.Addr.String() + " over TLS"
+	}
+	return r.addr.String()
+}
+
 func (r *remote) send(datagram []byte) {
-	_, r.sendErr = r.conn.WriteToUDPAddrPort(datagram, r.addr)
+	switch {
+	case r.stream == nil:
+		_, r.sendErr = r.conn.WriteToUDPAddrPort(datagram, r.addr)
+	case r.stream.send != nil:
+		r.stream.send(datagram)
+	}
 }
 
 func (r *remote) sendHello(now time.Time) {
@@ -51,16 +67,17 @@ func (r *remote) sendHello(now time.Time) {
 	r.send(ghost.ExtHello{Nonce: nonce}.Encode())
 }
 
-// takeInfo learns from an ExtInfo, if it answers one of our hellos.
+// takeInfo learns from an ExtInfo, if it answers one of our hellos and has not
+// been overtaken by the answer to a later one.
 func (r *remote) takeInfo(now time.Time, payload []byte) (ghost.ExtInfo, bool) {
 	info, err := ghost.DecodeExtInfo(payload)
 	if err != nil || info.RelayID == (ghost.RelayID{}) {
 		return info, false
 	}
 	sent, ok := r.hellos.match(info.Nonce)
-	if ok {
+	if ok = ok && !sent.Before(r.askedAt); ok {
 		r.extended, r.id, r.cookie = true, info.RelayID, info.Cookie
-		r.observed = info.Observed
+		r.info, r.askedAt = info, sent
 		r.measure(now.Sub(sent))
 	}
 	return info, ok

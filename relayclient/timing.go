@@ -13,6 +13,9 @@ const (
 	lostAfter = 3 * time.Second
 	// A join on a bad line may take several rounds of Leave and Join.
 	joinTimeout = 5 * time.Second
+	// Ghostlan's relay announces each change in the room, so the list is asked
+	// for only this often, in case an announcement was lost.
+	rosterInterval = 5 * time.Second
 	// On a plain relay, membership that nothing has confirmed for this long is
 	// tested with a Join. It spans one lost keepalive and a retry.
 	rejoinAfter = 1500 * time.Millisecond
@@ -35,6 +38,16 @@ const (
 	resolverStagger = 200 * time.Millisecond
 	// Once an address has answered as a plain relay, our hello is repeated in quick succession.
 	confirmInterval = 50 * time.Millisecond
+	// A first search gives UDP this long, which is three tries, before it dials.
+	dialDelay = 750 * time.Millisecond
+	// A relay that has taken a connection has this long to answer over UDP instead.
+	udpHeadStart = 100 * time.Millisecond
+	// A relay that says it is stopping is given this long to do so.
+	shutdownDelay = 100 * time.Millisecond
+
+	// A run of network changes brings at most maxNudges early tries. The run ends with a pause of nudgePause.
+	maxNudges  = 8
+	nudgePause = 2 * time.Second
 
 	// How long to wait for a plain relay to forget our own earlier entry. Its
 	// expiry is unknown, so this is generous.
@@ -50,16 +63,48 @@ func backoff(outage time.Duration) time.Duration {
 		return 2 * retryInterval
 	case outage < time.Minute:
 		return time.Second
+	case outage < time.Hour:
+		return 2 * time.Second
 	default:
 		return 5 * time.Second
 	}
 }
 
+// earliest ignores a b that is not set.
 func earliest(a, b time.Time) time.Time {
-	if b.Before(a) {
+	if !b.IsZero() && b.Before(a) {
 		return b
 	}
 	return a
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// due reports whether a time is set and has come.
+func due(at, now time.Time) bool { return !at.IsZero() && !now.Before(at) }
+
+// nudges rations the early tries that network changes ask for, so that a caller
+// who never stops leaves the backoff as it is.
+type nudges struct {
+	askedAt, grantedAt time.Time
+	granted            int
+}
+
+func (n *nudges) grant(now time.Time, spacing time.Duration) bool {
+	if now.Sub(n.askedAt) >= nudgePause {
+		n.granted = 0
+	}
+	if n.askedAt = now; n.granted == maxNudges || now.Sub(n.grantedAt) < spacing {
+		return false
+	}
+	n.grantedAt = now
+	n.granted++
+	return true
 }
 
 // hellos remembers the latest ExtHellos to one address. An answer must echo

@@ -28,6 +28,17 @@ type Link struct {
 	controlMu     sync.Mutex
 	controlWriter *Writer
 
+	// stream is nil while the relay is reached by UDP.
+	stream, lastStream atomic.Pointer[Stream]
+
+	// receiving is held while a receiver runs. Only a move between UDP and a stream contends for it.
+	receiving sync.Mutex
+	// started is closed once headroom and to are final.
+	started  chan struct{}
+	start    sync.Once
+	headroom int
+	to       Receivers
+
 	strays atomic.Uint64
 }
 
@@ -36,8 +47,8 @@ type relayRoute struct {
 	takesTrimmed bool
 }
 
-// Receivers are called on the goroutine that runs Serve. The memory that they
-// are given is theirs until they return.
+// Receivers are called one at a time, on the goroutine that read the datagram.
+// The memory that they are given is theirs until they return.
 type Receivers struct {
 	// Game gets the relay's Game datagrams, each offset bytes into its buffer.
 	Game func(buffers [][]byte, offset int)
@@ -61,7 +72,7 @@ func NewLink(port uint16) (*Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Link{socket: socket, gameWriter: socket.NewWriter(), controlWriter: socket.NewWriter()}
+	l := &Link{socket: socket, gameWriter: socket.NewWriter(), controlWriter: socket.NewWriter(), started: make(chan struct{})}
 	l.SetRelay(netip.AddrPort{}, false)
 	return l, nil
 }
@@ -79,6 +90,9 @@ func (l *Link) TakesTrimmed() bool { return l.relay.Load().takesTrimmed }
 
 // Send sends datagrams to the relay and returns how many left.
 func (l *Link) Send(datagrams [][]byte) int {
+	if sent, ok := l.sendOnStream(datagrams...); ok {
+		return sent
+	}
 	relay := l.relay.Load().addr
 	if !relay.IsValid() {
 		return 0
@@ -109,6 +123,9 @@ func (l *Link) SendTo(datagrams [][]byte, to []netip.AddrPort) int {
 // relay if to is the zero AddrPort.
 func (l *Link) SendWhole(datagram []byte, to netip.AddrPort) {
 	if !to.IsValid() {
+		if _, ok := l.sendOnStream(datagram); ok {
+			return
+		}
 		if to = l.relay.Load().addr; !to.IsValid() {
 			return
 		}
@@ -125,6 +142,9 @@ func (l *Link) SendWhole(datagram []byte, to netip.AddrPort) {
 
 // SendProbe sends one datagram to the relay, from any goroutine.
 func (l *Link) SendProbe(datagram []byte) {
+	if _, ok := l.sendOnStream(datagram); ok {
+		return
+	}
 	if relay := l.relay.Load().addr; relay.IsValid() {
 		_, _ = l.WriteToUDPAddrPort(datagram, relay) // counted by the prober as a loss
 	}
@@ -145,6 +165,10 @@ func (l *Link) Strays() uint64 { return l.strays.Load() }
 
 // Serve receives until Close, leaving headroom bytes before each Game datagram.
 func (l *Link) Serve(headroom int, to Receivers) error {
+	l.start.Do(func() {
+		l.headroom, l.to = headroom, to
+		close(l.started)
+	})
 	reader := l.socket.NewReader(headroom)
 	var games, directs [][]byte
 	var sources []netip.AddrPort
@@ -155,6 +179,7 @@ func (l *Link) Serve(headroom int, to Receivers) error {
 		} else if err != nil {
 			return err
 		}
+		l.receiving.Lock()
 		relay := l.relay.Load().addr
 		games, directs, sources = games[:0], directs[:0], sources[:0]
 		for i, m := range messages {
@@ -180,6 +205,7 @@ func (l *Link) Serve(headroom int, to Receivers) error {
 		if len(games) > 0 {
 			to.Game(games, headroom)
 		}
+		l.receiving.Unlock()
 	}
 }
 
@@ -189,7 +215,10 @@ func isSTUN(datagram []byte) bool {
 }
 
 // Close closes the socket, which ends Serve.
-func (l *Link) Close() error { return l.socket.Close() }
+func (l *Link) Close() error {
+	l.start.Do(func() { close(l.started) })
+	return l.socket.Close()
+}
 
 // SameEndpoint compares addresses without their zones, which a user gives by
 // name and the system by number.

@@ -11,8 +11,15 @@ import (
 	"net/http"
 	"net/netip"
 	"strconv"
+	"time"
 
 	"github.com/coder/websocket"
+)
+
+const (
+	// TCP's own retries soon slow down, and would be late to notice a relay's return.
+	connectTimeout = 2 * time.Second
+	dialTimeout    = 5 * time.Second
 )
 
 // Pin is the SHA-256 hash of a certificate's public key (its
@@ -41,7 +48,9 @@ type Target struct {
 
 // Dial connects, and verifies the relay. ctx bounds the handshakes only.
 func Dial(ctx context.Context, target Target) (*Conn, error) {
-	dialer := net.Dialer{KeepAlive: -1}
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	dialer := net.Dialer{Timeout: connectTimeout, KeepAlive: -1}
 	tcp, err := dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, target.Addr)
 	if err != nil {
 		return nil, err

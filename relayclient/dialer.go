@@ -1,0 +1,175 @@
+package relayclient
+
+import (
+	"cmp"
+	"encoding/hex"
+	"errors"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/ghostlan/ghostlan/internal/ghost"
+	"github.com/ghostlan/ghostlan/internal/wss"
+)
+
+// This file is the search's second way to each address: over TLS.
+
+const (
+	defaultTLSPort = 443
+	// A search has at most this many connections at once.
+	maxDials = 8
+)
+
+var errOtherRelay = errors.New("it is another relay")
+
+// stream asks the Client for one connection, for as long as machine.streams lists it.
+type stream struct {
+	target wss.Target
+	// send is nil unless the connection is open.
+	send func(datagram []byte) bool
+}
+
+// tlsAccess is what is known of the relay's TLS listener.
+type tlsAccess struct {
+	off  bool
+	name string
+	// These are the player's or the invite's. Nothing that a relay says changes them.
+	port uint16
+	pin  wss.Pin
+	// These are the relay's own word, which over UDP proves nothing.
+	announcedPort uint16
+	announcedPin  wss.Pin
+}
+
+func newTLSAccess(relay Relay, host string, memory Memory) (tlsAccess, error) {
+	host, _, _ = strings.Cut(host, "%") // a zone is no part of a certificate
+	a := tlsAccess{off: relay.NoTLS, name: host, port: relay.TLSPort, announcedPort: memory.TLSPort}
+	pin, err := hex.DecodeString(relay.TLSPin)
+	if err != nil || len(pin) != 0 && len(pin) != len(a.pin) {
+		return a, errors.New("the TLS pin is not a SHA-256 hash: give its 64 hex digits")
+	}
+	copy(a.pin[:], pin)
+	copy(a.announcedPin[:], memory.TLSPin)
+	return a, nil
+}
+
+// knownPort is 0 when the port would be a guess.
+func (a tlsAccess) knownPort() uint16 { return cmp.Or(a.port, a.announcedPort) }
+
+// expected reports whether there is a reason to think that the relay serves TLS.
+func (a tlsAccess) expected() bool { return a.knownPort() != 0 || a.pin != wss.Pin{} }
+
+func (a tlsAccess) address(relay netip.AddrPort) netip.AddrPort {
+	return netip.AddrPortFrom(relay.Addr(), cmp.Or(a.knownPort(), defaultTLSPort))
+}
+
+// over returns a link to the same address as another, on a new stream.
+func (a tlsAccess) over(link *remote) *remote {
+	target := wss.Target{Addr: a.address(link.addr), Name: a.name, Pin: a.pin, Announced: a.announcedPin}
+	return &remote{conn: link.conn, random: link.random, addr: link.addr, source: link.source, stream: &stream{target: target}}
+}
+
+func pinBytes(pin wss.Pin) []byte {
+	if pin == (wss.Pin{}) {
+		return nil
+	}
+	return pin[:]
+}
+
+// dial is a candidate's try over TLS. A zero time means that nothing is due.
+type dial struct {
+	link             *remote // nil unless it is under way
+	startAt, greetAt time.Time
+	startedAt        time.Time
+	err              error
+}
+
+// planDial follows a candidate's first try over UDP.
+func (f *finder) planDial(now time.Time, c *candidate) {
+	if f.tls.off || f.wasPlain || (c.addr.Addr().IsLoopback() && !f.tls.expected()) {
+		return
+	}
+	if c.dial.startAt = latest(now, f.dialFrom); !f.wasTLS {
+		c.dial.startAt = latest(now.Add(retryInterval), f.dialFrom)
+	}
+}
+
+func (f *finder) tickDial(now time.Time, c *candidate) {
+	d := &c.dial
+	switch {
+	case due(d.greetAt, now):
+		d.greetAt = now.Add(keepaliveInterval)
+		d.link.sendHello(now)
+	case !due(d.startAt, now):
+	case c.extended || (c.plainAnswers() > 0 && f.mayBePlain(c)):
+		d.startAt = time.Time{} // UDP gets through
+	case len(f.streams()) >= maxDials:
+		d.startAt = now.Add(retryInterval)
+	default:
+		d.link, d.startAt, d.startedAt, f.dialedAt = f.tls.over(&c.remote), time.Time{}, now, now
+	}
+}
+
+func (f *finder) streams() (streams []*stream) {
+	for _, c := range f.candidates {
+		if c.dial.link != nil {
+			streams = append(streams, c.dial.link.stream)
+		}
+	}
+	return streams
+}
+
+func (f *finder) dialer(s *stream) *candidate {
+	for _, c := range f.candidates {
+		if c.dial.link != nil && c.dial.link.stream == s {
+			return c
+		}
+	}
+	return nil
+}
+
+// streamOpened lets UDP go first once more: a relay that has just come back
+// would otherwise be found by whichever link happened to ask next.
+func (f *finder) streamOpened(now time.Time, s *stream) {
+	if c := f.dialer(s); c != nil {
+		f.try(now, c)
+		if c.dial.greetAt = now; !f.wasTLS {
+			c.dial.greetAt = now.Add(udpHeadStart)
+		}
+	}
+}
+
+func (f *finder) streamEnded(now time.Time, s *stream, err error) {
+	c := f.dialer(s)
+	if c == nil {
+		return
+	}
+	d := &c.dial
+	d.link, d.greetAt, d.err = nil, time.Time{}, err
+	// A guess, or a server that has shown itself to be the wrong one, gets one try in each search.
+	if f.tls.expected() && !isWrongServer(err) {
+		d.startAt = latest(now, d.startedAt.Add(backoff(now.Sub(f.outageStart))))
+	}
+}
+
+func isWrongServer(err error) bool {
+	return errors.Is(err, wss.ErrWrongPin) || errors.Is(err, wss.ErrUntrusted) || errors.Is(err, errOtherRelay)
+}
+
+// handleStream takes a datagram, and returns its link if that ends the search.
+func (f *finder) handleStream(now time.Time, s *stream, t ghost.Type, payload []byte) *remote {
+	c := f.dialer(s)
+	if c == nil || t != ghost.TypeExtInfo {
+		return nil
+	}
+	link := c.dial.link
+	if _, ok := link.takeInfo(now, payload); !ok {
+		return nil
+	}
+	if f.needsID(c) && link.id != f.id {
+		f.streamEnded(now, s, errOtherRelay)
+		return nil
+	}
+	link.source = c.source
+	return link
+}

@@ -1,0 +1,249 @@
+package relayclient
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ghostlan/ghostlan/internal/ghost"
+)
+
+// This file moves a membership between UDP and TLS.
+
+const (
+	// With this many requests unanswered in a row, a stream is dialled.
+	triesBeforeDial = 4
+	// With this many it replaces UDP. A line that loses a tenth of its packets
+	// each way gets there about once in six hours.
+	triesBeforeRescue = 6
+
+	// UDP is probed once a second, and must score this much to be used again.
+	// An answer is worth 1, and a loss costs lossPenalty.
+	firstProof  = 3
+	lossPenalty = 2
+	// Each time that UDP fails within relapseWindow of a return, it must prove
+	// itself for three times as long, up to maxProof.
+	relapseWindow = 2 * time.Minute
+	maxProof      = 300
+	// A move to UDP is given up after this many Joins.
+	maxMoveJoins = 3
+	// The stream that a move has left stays open for what is still on its way.
+	drainTime = time.Second
+)
+
+// rescue is a stream that is dialled when the link in use has gone quiet.
+type rescue struct {
+	link *remote // nil unless it is under way
+	// tried allows one for each silence. If that goes on, a search follows.
+	tried bool
+}
+
+// homing is the way back from TLS to UDP.
+type homing struct {
+	udp      *remote // nil unless we are on TLS
+	probedAt time.Time
+	awaited  bool
+	score    int
+	needed   int
+
+	// move is the Join over UDP, and retryAt is zero unless it is under way.
+	move    joinState
+	retryAt time.Time
+
+	returnedAt time.Time
+	left       *stream // until drainTime after returnedAt
+}
+
+func (h *homing) moving() bool { return !h.retryAt.IsZero() }
+
+func (h *homing) distrust() {
+	h.score, h.needed, h.retryAt = 0, min(3*h.needed, maxProof), time.Time{}
+}
+
+// streams lists the connections that should be open.
+func (m *machine) streams() (streams []*stream) {
+	switch m.phase {
+	case stopped:
+		return nil
+	case searching:
+		return m.finder.streams()
+	default:
+	}
+	if m.relay.stream != nil {
+		streams = append(streams, m.relay.stream)
+	}
+	if m.rescue.link != nil {
+		streams = append(streams, m.rescue.link.stream)
+	}
+	if m.homing.left != nil {
+		streams = append(streams, m.homing.left)
+	}
+	return streams
+}
+
+// use makes link the way to the relay.
+func (m *machine) use(now time.Time, link *remote) {
+	h := &m.homing
+	if wasTLS := m.relay != nil && m.relay.stream != nil; link.stream != nil && !wasTLS {
+		if now.Sub(h.returnedAt) < relapseWindow {
+			h.distrust()
+		} else {
+			h.needed = firstProof
+		}
+	}
+	*h = homing{needed: h.needed, returnedAt: h.returnedAt}
+	if link.stream != nil {
+		h.udp = &remote{conn: link.conn, random: link.random, addr: link.addr, source: link.source}
+	}
+	m.relay, m.changed = link, true
+	m.endSilence()
+	m.noteRelay()
+}
+
+// beginSilence notes a request that Ghostlan's relay owes an answer to.
+func (m *machine) beginSilence(now time.Time) {
+	if m.askedAt.IsZero() {
+		m.askedAt = now
+	}
+}
+
+func (m *machine) endSilence() { m.askedAt, m.rescue = time.Time{}, rescue{} }
+
+// tendLinks runs with each request to the relay, so it needs no timers of its own.
+func (m *machine) tendLinks(now time.Time) {
+	m.beginSilence(now)
+	if m.homing.left != nil && now.Sub(m.homing.returnedAt) >= drainTime {
+		m.homing.left = nil
+	}
+	if m.homing.udp != nil && m.phase == joined {
+		m.probeUDP(now)
+	}
+	if access := m.finder.tls; !m.rescue.tried && !access.off && access.expected() && m.silentFor(now, triesBeforeDial) {
+		m.rescue = rescue{link: access.over(m.relay), tried: true}
+	}
+}
+
+func (m *machine) silentFor(now time.Time, tries time.Duration) bool {
+	return !m.askedAt.IsZero() && now.Sub(m.askedAt) >= tries*m.relay.patience()
+}
+
+// rescued joins over the new stream, once that has answered and the silence is
+// too long to be bad luck. A stream that is merely slower than a new one has no such excuse.
+func (m *machine) rescued(now time.Time) bool {
+	link := m.rescue.link
+	if link == nil || !link.extended || (m.relay.stream == nil && !m.silentFor(now, triesBeforeRescue)) {
+		return false
+	}
+	m.use(now, link)
+	m.beginJoin(now, now)
+	return true
+}
+
+func (m *machine) streamOpened(now time.Time, s *stream, send func([]byte) bool) {
+	s.send = send
+	switch {
+	case m.phase == searching:
+		m.finder.streamOpened(now, s)
+	case m.rescue.link != nil && m.rescue.link.stream == s:
+		m.rescue.link.sendHello(now)
+	}
+}
+
+func (m *machine) streamEnded(now time.Time, s *stream, err error) {
+	s.send = nil
+	switch {
+	case !slices.Contains(m.streams(), s):
+	case m.phase == searching:
+		m.finder.streamEnded(now, s, err)
+	case s == m.relay.stream:
+		if m.setback(m.brokenStreamError()) {
+			m.search(now, now)
+		}
+	case s == m.homing.left:
+		m.homing.left = nil
+	default:
+		m.rescue.link = nil
+	}
+}
+
+func (m *machine) handleStream(now time.Time, s *stream, datagram []byte) {
+	m.catchUp(now)
+	t, payload, err := ghost.Split(datagram)
+	switch {
+	case err != nil || m.phase == stopped:
+	case m.phase == searching:
+		if link := m.finder.handleStream(now, s, t, payload); link != nil {
+			m.found(now, link)
+		}
+	case s == m.relay.stream:
+		m.handleRelay(now, t, payload)
+	case m.rescue.link != nil && s == m.rescue.link.stream && t == ghost.TypeExtInfo:
+		if _, ok := m.rescue.link.takeInfo(now, payload); ok && m.rescue.link.id != m.relay.id {
+			m.rescue.link = nil
+		}
+		m.rescued(now)
+	}
+}
+
+func (m *machine) probeUDP(now time.Time) {
+	h := &m.homing
+	if h.moving() || now.Sub(h.probedAt) < keepaliveInterval {
+		return
+	}
+	if h.awaited {
+		h.score = max(h.score-lossPenalty, 0)
+	}
+	h.probedAt, h.awaited = now, true
+	h.udp.sendHello(now)
+}
+
+// handleUDP takes what comes by UDP while we are on TLS.
+func (m *machine) handleUDP(now time.Time, t ghost.Type, payload []byte) {
+	h := &m.homing
+	switch {
+	case m.phase != joined:
+	case t == ghost.TypeExtInfo && !h.moving():
+		if _, ok := h.udp.takeInfo(now, payload); !ok || h.udp.id != m.relay.id {
+			return
+		}
+		h.awaited = false
+		if h.score++; h.score >= h.needed {
+			h.move = joinState{nonce: m.random.Uint64()}
+			m.sendMove(now)
+		}
+	case t == ghost.TypeExtJoinReply && h.moving():
+		if reply, err := ghost.DecodeExtJoinReply(payload); err == nil && reply.Nonce == h.move.nonce {
+			m.handleMoveVerdict(now, reply)
+		}
+	}
+}
+
+// sendMove joins over UDP while the game goes on over the stream.
+func (m *machine) sendMove(now time.Time) {
+	h := &m.homing
+	if h.move.sent == maxMoveJoins {
+		m.abandonMove(now)
+		return
+	}
+	h.move.sent++
+	h.move.sentAt, h.retryAt = now, now.Add(h.udp.patience())
+	m.sendExtJoin(h.udp, h.move.nonce)
+}
+
+// abandonMove asks where we stand, since the relay may have moved us unheard.
+func (m *machine) abandonMove(now time.Time) {
+	m.homing.distrust()
+	m.keepAlive(now)
+}
+
+func (m *machine) handleMoveVerdict(now time.Time, reply ghost.ExtJoinReply) {
+	if reply.Verdict != ghost.Accepted || reply.SessionID != m.sessionID {
+		m.abandonMove(now)
+		return
+	}
+	left := m.relay.stream
+	m.join = m.homing.move
+	m.use(now, m.homing.udp)
+	m.homing.returnedAt, m.homing.left = now, left
+	m.answered(now)
+	m.query(now) // a change in the room may have been announced on either link
+}
