@@ -79,6 +79,7 @@ func TestNewRefusesBadSettings(t *testing.T) {
 		"no relay":          {},
 		"relay in the room": {Relay: Relay{Address: "10.80.0.1"}},
 		"relay id":          {Relay: Relay{Address: relayName, ID: "abcd"}},
+		"pin":               {Relay: Relay{Address: relayName, TLSPin: "abcd"}},
 		"room":              {Relay: good, Room: "ABCDEFGHI"},
 		"name":              {Relay: good, Name: "seventeen letters"},
 		"address":           {Relay: good, Address: subnet.Broadcast},

@@ -156,7 +156,7 @@ func (m *machine) streamEnded(now time.Time, s *stream, err error) {
 		m.finder.streamEnded(now, s, err)
 	case s == m.relay.stream:
 		if m.setback(m.brokenStreamError()) {
-			m.search(now, now)
+			m.search(now)
 		}
 	case s == m.homing.left:
 		m.homing.left = nil

@@ -126,14 +126,13 @@ func checkConfig(config Config) (endpoint hostport.Endpoint, id ghost.RelayID, e
 
 func (m *machine) start(now time.Time) {
 	m.outageStart = now
-	m.search(now, now)
+	m.search(now)
 }
 
-// search looks for the relay from the given time on.
-func (m *machine) search(now, from time.Time) {
+func (m *machine) search(now time.Time) {
 	m.phase = searching
 	m.interrupt(now, "looking for relay "+m.finder.relay.String())
-	m.finder.begin(from, m.outageStart, m.memory.RelayAddress, m.relay)
+	m.finder.begin(now, m.outageStart, m.memory.RelayAddress, m.relay)
 	m.finder.tick(now)
 }
 
@@ -257,7 +256,7 @@ func (m *machine) tick(now time.Time) {
 		m.finder.tick(now)
 	case m.phase == searching:
 		if m.setback(m.finder.explain()) {
-			m.search(now, now)
+			m.search(now)
 		}
 	case !now.Before(m.lostAt()):
 		m.lose(now)
@@ -275,7 +274,7 @@ func (m *machine) tick(now time.Time) {
 
 func (m *machine) lose(now time.Time) {
 	if m.setback(m.silenceError()) {
-		m.search(now, now)
+		m.search(now)
 	}
 }
 
@@ -293,7 +292,7 @@ func (m *machine) woke(now time.Time) {
 		m.lose(now)
 	} else if m.phase == searching && m.persistent {
 		m.outageStart = now
-		m.search(now, now)
+		m.search(now)
 	}
 }
 

@@ -198,7 +198,7 @@ func (m *machine) takeRoster(list []ghost.Member) {
 // handleShutdown starts the outage now, and not after lostAfter.
 func (m *machine) handleShutdown(now time.Time, payload []byte) {
 	if notice, err := ghost.DecodeExtShutdown(payload); err == nil && notice.Nonce == m.join.nonce && m.setback(m.shutdownError()) {
-		m.search(now, now.Add(shutdownDelay))
+		m.search(now)
 	}
 }
 

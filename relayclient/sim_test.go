@@ -40,6 +40,10 @@ type sim struct {
 	hosts   map[netip.AddrPort]func(from netip.AddrPort, datagram []byte)
 	players []*player
 	plain   *plainrelay.Relay
+	ours    *relay.Relay
+	// listeners take streams, which filter and loss do not touch.
+	listeners  map[netip.AddrPort]*secureRelay
+	tcpBlocked bool
 	// secret makes every room private.
 	secret   []byte
 	lastPort uint16
@@ -53,7 +57,7 @@ type event struct {
 func newSim(t *testing.T, seed uint64) *sim {
 	return &sim{
 		t: t, random: rand.New(rand.NewPCG(seed, 1)), now: time.Unix(1e9, 0), delay: 10 * time.Millisecond,
-		hosts: map[netip.AddrPort]func(netip.AddrPort, []byte){},
+		hosts: map[netip.AddrPort]func(netip.AddrPort, []byte){}, listeners: map[netip.AddrPort]*secureRelay{},
 	}
 }
 
@@ -88,6 +92,7 @@ type relayKind func(s *sim, at netip.AddrPort)
 func ours(id ghost.RelayID) relayKind {
 	return func(s *sim, at netip.AddrPort) {
 		r := relay.New(id, s.seed(), s.now, slog.New(slog.DiscardHandler), func(m transport.Message) { s.send(at, m.Remote, m.Data) })
+		s.ours = r
 		s.hosts[at] = func(from netip.AddrPort, datagram []byte) {
 			r.Expire(s.now)
 			r.Handle(s.now, transport.Message{Remote: from, Data: append(make([]byte, 0, ghost.MaxDatagram), datagram...)})
@@ -138,6 +143,16 @@ type player struct {
 	endpoint netip.AddrPort
 	dead     bool
 	asked    map[*question]int
+	conns    []*simConn
+	// These count streams dialled and game packets received.
+	dials, games int
+}
+
+func (p *player) tookGame(datagram []byte) bool {
+	if typeOf(datagram) == ghost.TypeGame {
+		p.games++
+	}
+	return typeOf(datagram) == ghost.TypeGame
 }
 
 func (p *player) WriteToUDPAddrPort(datagram []byte, to netip.AddrPort) (int, error) {
@@ -149,7 +164,11 @@ func (p *player) WriteToUDPAddrPort(datagram []byte, to netip.AddrPort) (int, er
 func (p *player) moveTo(endpoint netip.AddrPort) {
 	delete(p.sim.hosts, p.endpoint)
 	p.endpoint = endpoint
-	p.sim.hosts[endpoint] = func(from netip.AddrPort, datagram []byte) { p.handle(p.sim.now, from, datagram) }
+	p.sim.hosts[endpoint] = func(from netip.AddrPort, datagram []byte) {
+		if !p.tookGame(datagram) {
+			p.handle(p.sim.now, from, datagram)
+		}
+	}
 }
 
 func (p *player) kill() {
@@ -206,6 +225,7 @@ func (s *sim) step(end time.Time) bool {
 	next := end
 	for _, p := range s.players {
 		if !p.dead && p.phase != stopped {
+			p.syncStreams()
 			if p.askDNS(); p.deadline().Before(next) {
 				due, next = p, p.deadline()
 			}

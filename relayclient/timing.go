@@ -42,8 +42,6 @@ const (
 	dialDelay = 750 * time.Millisecond
 	// A relay that has taken a connection has this long to answer over UDP instead.
 	udpHeadStart = 100 * time.Millisecond
-	// A relay that says it is stopping is given this long to do so.
-	shutdownDelay = 100 * time.Millisecond
 
 	// A run of network changes brings at most maxNudges early tries. The run ends with a pause of nudgePause.
 	maxNudges  = 8
