@@ -56,7 +56,7 @@ func TestAMemberThatIsNotConnectedHasNoPublicAddress(t *testing.T) {
 	onEveryLine(t, func(s *sim) {
 		_, bob := s.settledPair()
 		s.loss, s.tcpBlocked = 1, true
-		if s.run(lostAfter + time.Millisecond); bob.status().Connected || bob.status().Observed.IsValid() {
+		if s.run(lostAfter + 2*s.delay); bob.status().Connected || bob.status().Observed.IsValid() {
 			s.t.Errorf("got %+v", bob.status())
 		}
 	})
@@ -140,7 +140,7 @@ func TestAShutdownNoticeStartsTheOutageAtOnce(t *testing.T) {
 		})
 		s.run(time.Second)
 		oursWithTLS(defaultTLSPort, ourPin)(s, relayAt)
-		s.within(retryInterval+7*s.delay, "they are back", together(alice, bob))
+		s.within(retryInterval+9*s.delay, "they are back", together(alice, bob))
 	})
 }
 
@@ -149,7 +149,7 @@ func TestAFrozenMemberKnowsItAndIsBackAtOnce(t *testing.T) {
 		alice, bob := s.settledPair()
 		held := bob.memory.Address
 		// It freezes with the answer to a keepalive on its way.
-		s.run(bob.deadline().Sub(s.now) + time.Microsecond)
+		s.run(bob.keepaliveAt.Add(keepaliveInterval).Sub(s.now) + time.Microsecond)
 		var waiting [][]byte
 		bob.dead, s.hosts[bob.endpoint] = true, func(_ netip.AddrPort, datagram []byte) { waiting = append(waiting, datagram) }
 		s.run(90 * time.Second)

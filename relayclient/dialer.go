@@ -86,11 +86,20 @@ type dial struct {
 
 // planDial follows a candidate's first try over UDP.
 func (f *finder) planDial(now time.Time, c *candidate) {
-	if f.tls.off || f.wasPlain || (c.addr.Addr().IsLoopback() && !f.tls.expected()) {
+	if f.tls.off || f.wasPlain || c.dial.link != nil || (c.addr.Addr().IsLoopback() && !f.tls.expected()) {
 		return
 	}
 	if c.dial.startAt = latest(now, f.dialFrom); !f.wasTLS {
 		c.dial.startAt = latest(now.Add(retryInterval), f.dialFrom)
+	}
+}
+
+// adoptDial carries on with a stream that was dialled before the search began.
+func (f *finder) adoptDial(now time.Time, link *remote) {
+	if c := f.candidate(link.addr); c != nil {
+		if c.dial = (dial{link: link, startedAt: now}); link.stream.send != nil {
+			c.dial.greetAt = now
+		}
 	}
 }
 

@@ -123,11 +123,11 @@ func (m *machine) tendLinks(now time.Time) {
 }
 
 func (m *machine) silentFor(now time.Time, tries time.Duration) bool {
-	return !m.askedAt.IsZero() && now.Sub(m.askedAt) >= tries*m.relay.patience()
+	return !m.askedAt.IsZero() && now.Sub(m.askedAt) >= m.relay.patience()+(tries-1)*retryInterval
 }
 
 // rescued joins over the new stream, once that has answered and the silence is
-// too long to be bad luck. A stream that is merely slower than a new one has no such excuse.
+// too long to be bad luck. A stream loses nothing, so a quiet one is replaced at once.
 func (m *machine) rescued(now time.Time) bool {
 	link := m.rescue.link
 	if link == nil || !link.extended || (m.relay.stream == nil && !m.silentFor(now, triesBeforeRescue)) {

@@ -133,6 +133,10 @@ func (m *machine) search(now time.Time) {
 	m.phase = searching
 	m.interrupt(now, "looking for relay "+m.finder.relay.String())
 	m.finder.begin(now, m.outageStart, m.memory.RelayAddress, m.relay)
+	if m.rescue.link != nil {
+		m.finder.adoptDial(now, m.rescue.link)
+	}
+	m.endSilence()
 	m.finder.tick(now)
 }
 

@@ -122,6 +122,9 @@ func (m *machine) establish() {
 func (m *machine) keepAlive(now time.Time) {
 	m.keepaliveAt, m.wakeAt = now, now.Add(m.relay.patience())
 	if m.relay.extended {
+		if !m.askedAt.IsZero() {
+			m.wakeAt = now.Add(retryInterval) // an answer is overdue already
+		}
 		m.tendLinks(now)
 		m.relay.sendHello(now)
 	} else {

@@ -80,7 +80,7 @@ func TestBackoffIsCappedAtOneSecondForAMinute(t *testing.T) {
 		t.Errorf("waited %v between tries", longest)
 	}
 	tries = 0
-	if s.run(10 * time.Minute); tries > 330 || longest > 2*time.Second {
+	if s.run(10 * time.Minute); tries > 440 || longest > 2*time.Second {
 		t.Errorf("%d tries in ten more minutes, at most %v apart", tries, longest)
 	}
 	s.filter = nil

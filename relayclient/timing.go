@@ -62,7 +62,7 @@ func backoff(outage time.Duration) time.Duration {
 	case outage < time.Minute:
 		return time.Second
 	case outage < time.Hour:
-		return 2 * time.Second
+		return 1500 * time.Millisecond
 	default:
 		return 5 * time.Second
 	}
