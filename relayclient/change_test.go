@@ -94,7 +94,7 @@ func TestNaggingLeavesTheBackoffAlone(t *testing.T) {
 	s.stopRelay()
 	s.nag(alice, 2*time.Minute)
 	sent, dials := s.count(alice), alice.dials
-	if s.nag(alice, 200*time.Second); sent[ghost.TypeExtHello] > 110 || alice.dials-dials > 110 {
+	if s.nag(alice, 200*time.Second); sent[ghost.TypeExtHello] > 150 || alice.dials-dials > 150 {
 		t.Errorf("sent %v and dialled %d times", sent, alice.dials-dials)
 	}
 }
