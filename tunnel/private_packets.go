@@ -21,6 +21,7 @@ func (p *Private) send(now time.Duration, packets [][]byte, captured bool) {
 		if !ok {
 			p.drops.add(dropNotIPv4, 0, 1)
 		} else if reason := p.sendPacket(now, raw, &packet, self, captured); reason != "" {
+			p.observeSent(now, &packet, captured || subnet.IsGroup(packet.To), reason)
 			_, port := packet.Ports()
 			p.drops.add(reason, port, 1)
 		}
@@ -41,11 +42,13 @@ func (p *Private) sendPacket(now time.Duration, raw []byte, packet *ipv4.Packet,
 			return dropReason(reason)
 		}
 		p.guard.Outbound(now, raw)
+		p.observeSent(now, packet, toAll, "")
 		p.sender.QueueAll(secure.KindPacket, paths.Datagram, raw)
 	case packet.From != self:
 		return dropForeignSource
 	default:
 		p.guard.Outbound(now, raw)
+		p.observeSent(now, packet, toAll, "")
 		traffic := paths.Datagram
 		if packet.Protocol == ipv4.TCP {
 			// Each segment is to fit one frame. On a narrower path it later goes in halves.
@@ -137,5 +140,6 @@ func (p *Private) admit(now time.Duration, raw []byte, from, self netip.Addr) (r
 		blocked = p.discovery.Inbound(now, raw, from)
 		_, port = packet.Ports()
 	}
+	p.observeReceived(now, &packet, packet.To != self, dropReason(blocked))
 	return dropReason(blocked), port
 }
