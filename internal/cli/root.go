@@ -28,6 +28,9 @@ func Main(args []string) int {
 	if err == nil {
 		return 0
 	}
+	if errors.Is(err, errReported) {
+		return 1
+	}
 	if _, coded := errors.AsType[*fault.Error](err); !coded && !ran {
 		err = fault.New(fault.BadUsage, fmt.Sprintf("%v\nSee `%s --help`.", err, cmd.CommandPath()))
 	} else if errors.Is(err, context.Canceled) {
@@ -57,7 +60,7 @@ One player hosts and sends the invite; the others connect with it.`,
 		SilenceUsage:  true,
 	}
 	addGroup(root, "Playing", newUICommand(), newHostCommand(), newConnectCommand(), newInviteCommand(), newStatusCommand(),
-		newQoSCommand(), newRoomsCommand(), newDisconnectCommand())
+		newQoSCommand(), newDoctorCommand(), newRoomsCommand(), newDisconnectCommand())
 	addGroup(root, "Setting up", newProfileCommand(), newServiceCommand(), newLogCommand(), newDaemonCommand())
 	return root
 }
