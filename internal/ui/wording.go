@@ -68,6 +68,12 @@ var (
 		"use sudo, or join the group", "join the group",
 		"give that to ghostlan connect, or to the key invite", "paste it where an invite is asked for",
 		"see ghostlan profile list, or make it with ghostlan profile set", "make it under “Profiles”",
+		"run `ghostlan invite`", "copy the invite",
+		"runs `ghostlan host`", "chooses “Host a room”",
+		"run `ghostlan doctor`", "open “Doctor”",
+		"disconnect, and ", "leave the room, and ",
+		"`ghostlan qos`", "“Room”",
+		"give a profile, an invite or --relay", "join a room, or name one in the default profile",
 		"`ghostlan connect`", "“Join”",
 		"`ghostlan host`", "“Host a room”",
 		"`ghostlan disconnect`", "“Leave room”",
@@ -77,6 +83,7 @@ var (
 		"`ghostlan doctor`", "“Doctor”",
 		"`ghostlan profile set`", "“Edit”",
 	)
+	hostAgain = regexp.MustCompile(`run:\s+ghostlan host.* --advertise \S+`)
 	// A command in backquotes, or a flag with the word after it.
 	commandOrFlag = regexp.MustCompile("`[^`-][^`]*`|`?(--[a-z][a-z-]*)(?:([ =])([^\\s`,;]*[^\\s`,;.:]))?`?")
 )
@@ -84,6 +91,7 @@ var (
 // reword turns advice for a terminal into advice for the page. A command that
 // the page has no button for stays as it is.
 func reword(message string) string {
+	message = hostAgain.ReplaceAllString(message, "host again with --advertise filled in.")
 	return commandOrFlag.ReplaceAllStringFunc(commands.Replace(message), func(match string) string {
 		parts := commandOrFlag.FindStringSubmatch(match)
 		gap, next := parts[2], parts[3]
