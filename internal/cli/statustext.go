@@ -10,6 +10,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/ghostlan/ghostlan/internal/control"
+	"github.com/ghostlan/ghostlan/relayclient"
 )
 
 const (
@@ -126,6 +127,9 @@ func relayText(relay *control.Relay, private bool) string {
 	text := relay.Name
 	if source := sourceTexts[relay.Source]; source != "" {
 		text += fmt.Sprintf(" at %s (%s)", relay.Address, source)
+	}
+	if relay.Link == relayclient.LinkTLS {
+		text += ", over TLS because UDP does not get through"
 	}
 	if relay.RTT != nil {
 		text += ", " + milliseconds(relay.RTT)

@@ -101,6 +101,8 @@ type Relay struct {
 	Address netip.AddrPort `json:"address"`
 	// Source is where Address came from.
 	Source string `json:"source"`
+	// Link is "udp", or "tls" while UDP does not reach the relay. It is empty until one has answered.
+	Link string `json:"link"`
 	// ID is empty for a plain v5 relay.
 	ID string `json:"id"`
 	// Embedded is set when the relay runs inside this daemon.

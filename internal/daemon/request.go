@@ -78,8 +78,11 @@ func normalise(request control.ConnectRequest) (control.ConnectRequest, error) {
 
 func clientConfig(request control.ConnectRequest) relayclient.Config {
 	return relayclient.Config{
-		Relay: relayclient.Relay{Address: relayAddress(request), Fallback: request.Fallback, Resolvers: request.Resolvers, ID: request.RelayID},
-		Room:  request.Room, Name: request.Name, Address: request.Address, Secret: request.Secret,
+		Relay: relayclient.Relay{
+			Address: relayAddress(request), Fallback: request.Fallback, Resolvers: request.Resolvers, ID: request.RelayID, Token: request.Token,
+			TLSPort: request.TLSPort, TLSPin: request.TLSPin, NoTLS: request.NoTLS || request.Listen != "",
+		},
+		Room: request.Room, Name: request.Name, Address: request.Address, Secret: request.Secret,
 	}
 }
 
@@ -94,6 +97,12 @@ func relayAddress(request control.ConnectRequest) string {
 	default:
 		return listen.String()
 	}
+}
+
+// contradicts compares two values that the relay announces if they are not given.
+func contradicts[T comparable](have, asked T) bool {
+	var unset T
+	return have != unset && asked != unset && have != asked
 }
 
 // difference names a setting in which asked departs from have, or returns "".
@@ -121,6 +130,12 @@ func difference(have, asked control.ConnectRequest) string {
 		return "list of STUN servers"
 	case have.NoPortMapping != asked.NoPortMapping:
 		return "port_mapping setting"
+	case asked.Token != "" && subtle.ConstantTimeCompare([]byte(have.Token), []byte(asked.Token)) == 0:
+		return "token"
+	case have.NoTLS != asked.NoTLS || contradicts(have.TLSPort, asked.TLSPort):
+		return "tls_port"
+	case contradicts(have.TLSPin, asked.TLSPin):
+		return "tls_pin"
 	case have.Name != asked.Name:
 		return "name"
 	case have.Address != asked.Address:

@@ -52,6 +52,7 @@ func (s *session) describe(status *control.Status, ready bool) {
 	status.Address, status.Interface = now.Address, s.adapter.Name()
 	relay := status.Relay
 	relay.Address, relay.Source, relay.ID, relay.RTT = now.RelayAddress, now.RelaySource, now.RelayID, control.Measured(now.RTT)
+	relay.Link = now.Link
 	for _, m := range s.table.Snapshot() {
 		if m.Self {
 			status.DNSName = m.DNSName()
@@ -69,6 +70,9 @@ func (s *session) describe(status *control.Status, ready bool) {
 	}
 	if strays := s.link.Strays(); strays > 0 {
 		status.Drops = append(status.Drops, control.Drop{Reason: "not_from_relay", Count: strays})
+	}
+	if now.TLSDrops > 0 {
+		status.Drops = append(status.Drops, control.Drop{Reason: "tls_backlog", Count: now.TLSDrops})
 	}
 
 	warn := func(code fault.Code, message string) {

@@ -20,6 +20,7 @@ type Status struct {
 	DNS       string     `json:"dns"`
 	Relay     struct {
 		Address string   `json:"address"`
+		Link    string   `json:"link"`
 		Source  string   `json:"source"`
 		RTT     *float64 `json:"rtt_ms"`
 	} `json:"relay"`
