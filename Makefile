@@ -12,7 +12,7 @@ AS_ROOT = $(if $(SUDO),-exec 'sudo env -u SUDO_USER "CI=$(CI)" "PATH=$(PATH)" "T
 LAB_TEST = go test -tags lab -count=1 -p 1 -timeout 15m $(AS_ROOT)
 
 PACKAGES = iproute2 iputils-ping nftables gcc libc6-dev libenet-dev chocolate-doom freedoom \
-	bind9-dnsutils debootstrap systemd-container bsdutils git rpm zsh
+	bind9-dnsutils debootstrap systemd-container bsdutils git rpm zsh chromium desktop-file-utils
 
 LINTER_VERSION = v2.15.0
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ghostlan
@@ -74,9 +74,10 @@ lint: $(LINTER)
 $(LINTER):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)
 
+bench: PACKAGES += nebula
 bench: setup
 	go mod download
-	$(LAB_TEST) -run '^$$' -bench . ./... $(TESTFLAGS)
+	$(LAB_TEST) -timeout 1h -run '^$$' -bench . ./... $(TESTFLAGS)
 
 # Every artefact of a release, into dist/. WINTUN_ZIP=FILE bundles Wintun.
 dist dist-linux: export SOURCE_DATE_EPOCH := $(SOURCE_DATE_EPOCH)

@@ -28,6 +28,19 @@ func expectText(t *testing.T, text string, phrases ...string) {
 	}
 }
 
+func TestStatusSaysHowEachMemberIsReached(t *testing.T) {
+	status, why := sampleStatus(), &control.Reason{Message: "both routers are odd"}
+	status.Peers = []control.Peer{
+		{Name: "Bob", Path: control.PathBoth, Redundant: true, RTT: new(9.1), Loss: new(0.052)},
+		{Name: "Carol", Path: control.PathRelay, Redundant: true, WhyRelayed: why},
+		{Name: "Dave", Path: control.PathRelay, WhyRelayed: why},
+		{Name: "Erin", Path: control.PathRelay, WhyRelayed: why, Reachable: new(false)},
+	}
+	var out strings.Builder
+	printStatus(&out, status)
+	expectText(t, out.String(), "Bob - - both 9.1 ms 5.2%", "Carol - - relay, twice - -", "Erin - - no answer", "Relayed to Carol, Dave: both routers are odd.")
+}
+
 func TestStatusText(t *testing.T) {
 	status := sampleStatus()
 	status.Drops = []control.Drop{{Reason: "stays_home", Port: 5353, Count: 90}, {Reason: "other_port", Port: 27015, Count: 4}}

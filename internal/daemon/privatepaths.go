@@ -28,8 +28,12 @@ var whyRelayed = map[string]string{
 
 var udpBlocked = &control.Reason{Code: "udp_blocked", Message: "this network blocks UDP, which a direct path needs"}
 
-// offerEndpoints passes on what is known of the ways to this PC.
-func (r *privateRoom) offerEndpoints(now relayclient.Status) {
+// followLink passes on what is known of the ways to this PC.
+func (r *privateRoom) followLink(now relayclient.Status) {
+	if r.link != now.Link {
+		r.link = now.Link
+		r.NetworkChanged()
+	}
 	if r.reach == nil {
 		return
 	}

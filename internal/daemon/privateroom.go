@@ -40,6 +40,7 @@ type privateRoom struct {
 
 	// The rest belongs to the session's goroutine. sessionIDs outlast a member's absence from the roster.
 	sessionIDs [256]uint32
+	link       string
 	joinedAt   time.Time
 	timer      *time.Timer
 	in         bool
@@ -94,7 +95,7 @@ func (r *privateRoom) follow(now relayclient.Status) (others []members.Member) {
 			roster.Strangers = append(roster.Strangers, m.Address)
 		}
 	}
-	r.offerEndpoints(now)
+	r.followLink(now)
 	r.SetRoster(roster)
 	if !now.Connected {
 		r.joinedAt = time.Time{}

@@ -141,6 +141,21 @@ func TestLivePingFollowsTheLineAndGoesStale(t *testing.T) {
 	})
 }
 
+func TestLiveLossCountsTheLatestPingsOfThoseWhoTakeThem(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		alice, _ := pair(&line{delays: ms(10, 10, 10, -1)}, &line{delays: ms(10)})
+		go alice.Run(t.Context())
+		alice.SetPeers([]uint32{bobID, gameID})
+		time.Sleep(time.Minute)
+		if lost, sent := alice.Loss(bobID); lost != 8 || sent != 32 {
+			t.Errorf("%d of %d were lost", lost, sent)
+		}
+		if _, sent := alice.Loss(gameID); sent != 0 {
+			t.Errorf("%d pings to a game were counted", sent)
+		}
+	})
+}
+
 func TestAMemberCannotMakeUsFloodOurLine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		back := &line{delays: ms(-1)}

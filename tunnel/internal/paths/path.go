@@ -236,6 +236,7 @@ func (s *Set) watchRelay(now time.Duration) {
 // Recheck pings every path that may still work, as is due when the network has changed.
 func (s *Set) Recheck(now time.Duration) {
 	for _, p := range *s.all.Load() {
+		p.sizing.beganAt = now - resizeInterval // the next big packet has the size checked
 		if (p.up || p == s.primary || p == s.relay) && now-p.pingedAt >= BusyTick {
 			s.ping(now, p)
 		}
