@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -38,6 +39,13 @@ var (
 	defaultNote = regexp.MustCompile(` \(default ([^)]*)\)`)
 )
 
+// helps replace those that would only repeat their field's label.
+var helps = map[string]string{
+	"relay":    "the server at which the room meets, as host[:port]",
+	"invite":   "it stands for the relay, the room code and the password",
+	"password": "lets friends into a private room by its code, without an invite",
+}
+
 func newField(key config.Key) field {
 	made := field{Key: key.Name, Label: label(key.Name), Choices: append([]string{}, key.Choices...), Secret: key.Secret}
 	if note := defaultNote.FindStringSubmatch(key.Help); note != nil {
@@ -46,6 +54,7 @@ func newField(key config.Key) field {
 	made.Help = valueWord.ReplaceAllStringFunc(defaultNote.ReplaceAllString(key.Help, ""), func(word string) string {
 		return strings.ToLower(strings.Trim(word, "`"))
 	})
+	made.Help = cmp.Or(helps[key.Name], made.Help)
 	return made
 }
 

@@ -71,7 +71,7 @@ func Run(ctx context.Context, options Options) error {
 	address, _ := netip.ParseAddrPort(listener.Addr().String())
 	s := newServer(address, control.NewClient(options.Socket), options.StartService)
 	place.announce(s.door.address, s.door.token)
-	options.Ready(s.launch(options.Invite))
+	first := s.launch(options.Invite)
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -86,6 +86,7 @@ func Run(ctx context.Context, options Options) error {
 		defer stop()
 		_ = web.Serve(netutil.LimitListener(listener, maxConnections)) // it returns when closed
 	})
+	options.Ready(first)
 	s.pages.waitUntilAbandoned(ctx)
 	// Whoever takes the port next must not be mistaken for this server.
 	place.release()

@@ -31,6 +31,9 @@ func newProblem(err error) *problem {
 		made.Field = key.Name
 		if strings.HasPrefix(coded.Message, subject) {
 			made.Message = quoted(key.Name) + " " + rest
+			if strings.HasPrefix(rest, `"`) {
+				made.Message = label(key.Name) + ": " + rest
+			}
 		}
 	}
 	made.Message = reword(made.Message)
@@ -71,6 +74,8 @@ var (
 		"run `ghostlan invite`", "copy the invite",
 		"runs `ghostlan host`", "chooses “Host a room”",
 		"run `ghostlan doctor`", "open “Doctor”",
+		"Disconnect, and ", "Leave the room, and ",
+		"host with --relay on a server", "host with --relay set to a server",
 		"disconnect, and ", "leave the room, and ",
 		"`ghostlan qos`", "“Room”",
 		"give a profile, an invite or --relay", "join a room, or name one in the default profile",

@@ -72,8 +72,8 @@ export function onSubmit(form, act) {
   });
 }
 
-/** @param {string} text */
-export const capitalise = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+/** A first word with a dot in it is a host's name, and stays. @param {string} text */
+export const capitalise = (text) => (/^\S+\.\S/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1));
 
 /** @param {number} count @param {string} noun */
 export const plural = (count, noun) => `${count} ${noun}${count === 1 ? '' : 's'}`;

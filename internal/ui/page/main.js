@@ -44,8 +44,7 @@ function showScreen() {
 
   const screen = ended ? 'ended' : tab ?? play;
   if (screen === shown) return;
-  // A failure comes with the return from connecting, and belongs to the screen that follows.
-  if (shown && shown !== 'joining') clearFailure();
+  if (shown === 'down') clearFailure();
   if (!shown && screen === 'home' && status?.error) showFailure('The last try to connect failed', status.error);
   for (const section of document.querySelectorAll('section')) section.hidden = section.id !== screen;
   if (shown && !document.querySelector('dialog')) focusHeading();
@@ -61,6 +60,8 @@ function end() {
   clearFailure();
   showScreen();
 }
+
+byID('tabs').onclick = clearFailure;
 
 addEventListener('hashchange', () => {
   if (addressHasSecret()) return location.reload();

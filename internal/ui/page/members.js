@@ -20,7 +20,7 @@ const hueStep = 137.5;
 const paths = {
   direct: ['Direct', 'Packets go straight between your PCs.'],
   relay: ['Relay', 'Packets go by way of the relay.'],
-  both: ['Direct + relay', 'Packets go both ways at once, and the first to arrive counts.'],
+  both: ['Direct + relay', 'One path carries the packets and the other their copies, which make up for loss.'],
 };
 
 /** @type {Map<string, Row>} */
@@ -38,7 +38,7 @@ export const pingText = (ms) => (ms === null ? unknown : `${ms.toFixed(ms < 10 ?
 const lossText = (loss) => (loss === null ? unknown : `${(loss * 100).toFixed(loss > 0 && loss < 0.1 ? 1 : 0)}%`);
 
 /** @param {?number} figure @param {number} poor @param {number} bad */
-const toneOf = (figure, poor, bad) => (figure === null || figure < poor ? '' : figure < bad ? 'warn' : 'bad');
+const toneOf = (figure, poor, bad) => (figure === null ? 'unknown' : figure < poor ? '' : figure < bad ? 'warn' : 'bad');
 
 /** @param {string} text */
 function copyButton(text) {

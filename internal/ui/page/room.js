@@ -6,7 +6,7 @@ import { ask, copy } from './dialog.js';
 import { button, byID, capitalise, fill, notice, whileBusy } from './dom.js';
 import { openHosting } from './enter.js';
 import { pingText, showMembers } from './members.js';
-import { changes, costOfLeaving, showFailure, state } from './state.js';
+import { changes, clearFailure, costOfLeaving, showFailure, state } from './state.js';
 
 /** @typedef {import('./api.js').Status} Status */
 
@@ -66,6 +66,7 @@ function showRoom() {
 
 /** @param {HTMLElement} control */
 function leave(control) {
+  clearFailure();
   return whileBusy(control, () => call('leave', {}).catch((error) => showFailure('The room could not be left', problemOf(error))));
 }
 

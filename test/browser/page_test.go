@@ -1,0 +1,209 @@
+//go:build lab && linux
+
+package browser_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ghostlan/ghostlan/test/lab"
+)
+
+const pasteLabel = "Paste the invite that your friend sent you."
+
+// seePing waits for a member's row to have a ping, and the chart a line.
+func (t *tab) seePing(member string) {
+	t.t.Helper()
+	t.waitFor(fmt.Sprintf(`[...document.querySelectorAll('tr')].some(row => row.cells[0].innerText === %q && /\d ms/.test(row.innerText))`, member))
+	t.waitFor(`document.querySelector('#chart path[d*=L]')`)
+}
+
+func TestTwoPlayersMeetWithoutATerminal(t *testing.T) {
+	t.Parallel()
+	l := lab.New(t)
+	alice, bob := l.Host("alice"), l.Player("bob")
+	_, aliceURL := startUI(alice)
+	_, bobURL := startUI(bob)
+	host := startChromium(t, l, alice).open(aliceURL)
+	host.see("The Ghostlan service is not answering")
+	alice.StartDaemon()
+
+	host.write("Your name", "Alice")
+	host.click("Host a room")
+	host.see("Nobody else is here yet", "Private, encrypted")
+	host.click("Copy invite")
+	host.see("The invite is copied")
+	invite := host.clipboard()
+
+	guest := startChromium(t, l, bob).open(bobURL)
+	guest.write("Your name", "<b>Bob")
+	guest.write(pasteLabel, invite[:len(invite)-5])
+	guest.press("Enter")
+	guest.see("The invite is cut off")
+	guest.write(pasteLabel, invite)
+	guest.press("Enter")
+	guest.seePing("Alice")
+	host.seePing("<b>Bob")
+
+	address := alice.Status().Address.String()
+	guest.do("Page.reload", nil)
+	guest.click("Copy " + address)
+	guest.see("Copied " + address)
+	if copied := guest.clipboard(); copied != address {
+		t.Errorf("the clipboard holds %q", copied)
+	}
+	bob.MustRun("ping", "-c1", "-w30", address)
+
+	host.click("Leave room")
+	host.see("the others will lose it too")
+	host.press("Escape")
+	guest.tabTo("Leave room")
+	guest.press("Enter")
+	guest.see("Join a friend")
+	host.see("Nobody else is here yet")
+	host.click("Leave room")
+	host.see("Join a friend")
+	for _, pc := range []*lab.Host{alice, bob} {
+		if state := pc.Status().State; state != "disconnected" {
+			t.Errorf("%s is %s", pc.Name(), state)
+		}
+	}
+}
+
+func TestProfilesTheLobbyAndAClickedInvite(t *testing.T) {
+	t.Parallel()
+	l := lab.New(t)
+	relay := l.Host("relay").StartRelay()
+	alice, bob := l.Player("alice"), l.Player("bob")
+	bob.Connect(relay.Address(), "DOOM")
+	invite := lab.Decode[lab.Status](t, bob.Ghostlan("invite")).Invite
+
+	t.Log("a click leaves its invite on no command line, and its ticket is no good to another user")
+	alice.WriteFile("/run/bin/xdg-open", "#!/bin/sh\necho \"$1\" >>/run/opened\n")
+	alice.WriteFile("/run/opened", "")
+	alice.MustRun("chmod", "+x", "/run/bin/xdg-open")
+	clickLink := func(words ...string) (opened string) {
+		before := alice.ReadFile("/run/opened")
+		alice.WithEnv("PATH=/run/bin", "GHOSTLAN_RESOLVERS=", "GHOSTLAN_STUN=none").MustRun("ghostlan", append([]string{"ui", "--detach", "--"}, words...)...)
+		l.Eventually("a browser is opened", func() bool {
+			opened = strings.TrimPrefix(alice.ReadFile("/run/opened"), before)
+			return strings.HasSuffix(opened, "\n")
+		})
+		return strings.TrimSpace(opened)
+	}
+	opened := clickLink(invite)
+	origin, ticket, _ := strings.Cut(opened, "/#ticket=")
+	if lines := alice.Run("sh", "-c", "cat /proc/[0-9]*/cmdline").Stdout; strings.Contains(lines, invite) || !strings.Contains(lines, "ui\x00-\x00") {
+		t.Errorf("the command lines are %q", lines)
+	}
+	request := fmt.Sprintf(`exec 3<>/dev/tcp/%s; printf 'POST /api/token HTTP/1.0\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Length: 2\r\n\r\n{}' >&3; cat <&3`,
+		strings.ReplaceAll(origin[len("http://"):], ":", "/"), origin[len("http://"):], ticket)
+	if answer := alice.As(1001).MustRun("bash", "-c", request); !strings.Contains(answer, "401 Unauthorized") {
+		t.Fatalf("another user was told:\n%s", answer)
+	}
+	browser := startChromium(t, l, alice)
+	page := browser.open(opened)
+	page.see("Join this room?", "DOOM", relay.Address())
+	page.press("Enter") // the focus starts on Cancel
+	page.waitFor("!document.querySelector('dialog')")
+	if state := alice.Status().State; state != "disconnected" {
+		t.Errorf("a refused invite left alice %s", state)
+	}
+
+	t.Log("a link's words are no flags, and a second launch finds the first server")
+	if again := clickLink(invite, "--no-browser"); !strings.HasPrefix(again, origin+"/") {
+		t.Errorf("opened %s after %s", again, opened)
+	}
+	page.see("This invite cannot be used")
+	page.click("Close")
+
+	t.Log("a profile is made, corrected and used, and its password never comes back")
+	const password = "plaid oboe tundra sleet"
+	page.click("Profiles")
+	page.click("New profile")
+	for _, field := range [][2]string{{"Profile name", "friday"}, {"Relay", relay.Address()}, {"Password", password}, {"Game port", "70000"}} {
+		page.write(field[0], field[1])
+	}
+	page.click("Save")
+	page.see(`Game port: "70000" is not a port`)
+	page.waitFor("document.activeElement.name === 'game_port'")
+	page.write("Game port", "2342")
+	page.click("Save")
+	page.click("Edit friday")
+	page.waitFor("document.querySelector('[name=password]').value === ''")
+	page.write("Room code", "friday")
+	page.click("Save")
+	page.see("Room FRIDAY")
+	if stored := alice.ReadFile(lab.ConfigDir + "/friday.toml"); !strings.Contains(stored, password) {
+		t.Errorf("the profile is\n%s", stored)
+	}
+	page.click("Host friday")
+	page.see("Private, encrypted")
+
+	t.Log("an accepted invite replaces the room")
+	clickLink(invite)
+	page.see("You will leave room FRIDAY")
+	page.click("Join")
+	page.see("Room DOOM", "bob.ghost.internal")
+
+	t.Log("the lobby leads to the same room, where the doctor sees the wrong port")
+	page.click("Leave room")
+	page.see("Join a friend")
+	page.click("Lobby")
+	page.write("Relay", relay.Address())
+	page.click("List rooms")
+	page.click("Join room DOOM")
+	page.click("Join")
+	page.see("bob.ghost.internal")
+	game := alice.ListenUDP(0)
+	for range 20 {
+		game.Send(bob.Status().At(2342), []byte("hello"))
+	}
+	page.click("Doctor")
+	page.see("“Game port” set to 2342")
+}
+
+func TestAFullRoomOfHostileNames(t *testing.T) {
+	t.Parallel()
+	l := lab.New(t)
+	pc := l.Host("pc")
+	daemon := standInDaemon(t, pc, fullRoom())
+	server, url := startUI(pc)
+	browser := startChromium(t, l, pc)
+	page := browser.open(url)
+	page.see("32 members", "(no name)", "No answer")
+	names := evaluate[[]string](page, "[...document.querySelectorAll('tbody th')].map(cell => cell.textContent)")
+	for _, name := range hostileNames {
+		if name != " " && !slices.Contains(names, name) {
+			t.Errorf("%q is not among %q", name, names)
+		}
+	}
+	for _, width := range []int{360, 800, 1280} {
+		page.resize(width, 800)
+		page.waitFor("document.documentElement.scrollWidth <= innerWidth")
+	}
+
+	t.Log("the plot breaks where nothing was measured")
+	const line = "document.querySelectorAll('tbody tr')[1].querySelector('.ping').getAttribute('d')"
+	page.waitFor(line + ".includes('L')")
+	outage := fullRoom()
+	outage.Peers[0].RTT = nil
+	daemon.Store(&outage)
+	page.waitFor("document.querySelectorAll('tbody tr')[1].cells[4].innerText === '–'")
+	breaks := evaluate[int](page, line+".split('M').length")
+	daemon.Store(new(fullRoom()))
+	page.waitFor(fmt.Sprintf("%s.split('M').length > %d", line, breaks))
+
+	t.Log("a page without the token shows nothing of the room")
+	stranger := browser.open(url[:strings.Index(url, "#")])
+	stranger.see("This page is not connected")
+	if strings.Contains(stranger.text(), "Player") {
+		t.Error("it shows the members")
+	}
+	if result := server.Stop(); result.ExitCode != 0 {
+		t.Error(result)
+	}
+	page.see("This page is not connected")
+}

@@ -1,0 +1,58 @@
+//go:build lab && linux
+
+package browser_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"sync/atomic"
+	"testing"
+
+	"github.com/ghostlan/ghostlan/internal/control"
+	"github.com/ghostlan/ghostlan/internal/fault"
+	"github.com/ghostlan/ghostlan/test/lab"
+)
+
+var hostileNames = []string{"<img src=x>", "WWWWWWWWWWWWWWWW", "</td><b>x", " ", "__proto__", "${1+1}&amp;", "`x` --relay"}
+
+// fullRoom has members of every kind, which real daemons would take minutes to stage.
+func fullRoom() control.Status {
+	status := control.Status{
+		State: control.Connected, Room: "WWWWWWWW", Private: true, Name: "Alice", Address: netip.MustParseAddr("10.80.0.1"), DNSName: "alice.ghost.internal",
+		Relay: &control.Relay{Name: "a-relay-with-a-very-long-name.games.somewhere.example.net:40001", RTT: new(21.4)}, Warnings: []*fault.Error{},
+	}
+	for i := range 31 {
+		peer := control.Peer{
+			Name: fmt.Sprint("Player ", i), Address: netip.AddrFrom4([4]byte{10, 80, 0, byte(200 + i)}), DNSName: fmt.Sprintf("player-%d.ghost.internal", i),
+			Path: []control.Path{"direct", "relay", "both"}[i%3], Reachable: new(i != 4), RTT: new(float64(5 + 9*i)), Loss: new(float64(i%5) * 0.014),
+		}
+		if i < len(hostileNames) {
+			peer.Name, peer.DNSName = hostileNames[i], fmt.Sprintf("wwwwwwwwwwwwwwww-%d.ghost.internal", i)
+		}
+		if i == 3 {
+			peer.Reachable, peer.RTT, peer.Loss, peer.DNSName = nil, nil, nil, ""
+		}
+		status.Peers = append(status.Peers, peer)
+	}
+	return status
+}
+
+// standInDaemon answers with whatever status is stored in its result.
+func standInDaemon(t *testing.T, host *lab.Host, status control.Status) *atomic.Pointer[control.Status] {
+	var current atomic.Pointer[control.Status]
+	current.Store(&status)
+	var listener net.Listener
+	host.Do(func() (err error) {
+		listener, err = net.Listen("unix", lab.SocketPath)
+		return err
+	})
+	listener.(*net.UnixListener).SetUnlinkOnClose(false) // outside the host, the path is another file
+	routes := http.NewServeMux()
+	routes.HandleFunc("/v1/status", func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(current.Load()) })
+	go http.Serve(listener, routes) //nolint:errcheck // it ends with the listener
+	t.Cleanup(func() { _ = listener.Close() })
+	return &current
+}
