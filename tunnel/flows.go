@@ -9,7 +9,7 @@ import (
 )
 
 // Flow is the recent packets between two ports, in one direction, that had one
-// outcome. Of TCP it holds only the attempts to connect, and their answers.
+// outcome.
 type Flow struct {
 	// Member is the other end, or 10.80.0.255 for what this PC sent to all.
 	Member                  netip.Addr

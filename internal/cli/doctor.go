@@ -118,7 +118,7 @@ func printDiagnosis(out io.Writer, result doctorResult) {
 	printSkipped(out, result.Skipped)
 	printAnnouncements(out, result.Announcements)
 	for _, finding := range result.Findings {
-		fmt.Fprintf(out, "\n%s: %s\n  %s\n", strings.ToUpper(string(finding.Severity)), finding.Message, finding.Fix)
+		fmt.Fprintf(out, "\n%s: %s\n  %s\n", strings.ToUpper(string(finding.Severity)), finding.Message, strings.ReplaceAll(finding.Fix, "\n", "\n  "))
 	}
 	if len(result.Findings) == 0 {
 		fmt.Fprintln(out, "\nNo fault found.")

@@ -50,7 +50,8 @@ const (
 // Outcome is what the tunnel did with a flow's packets.
 type Outcome string
 
-// The outcomes. Accepted and Refused answer a flow in the other direction.
+// The outcomes. Of a TCP connection the SYN is Carried, and the rest Accepted.
+// Refused answers a flow in the other direction.
 const (
 	Carried       Outcome = "carried"
 	Accepted      Outcome = "accepted"
@@ -61,7 +62,7 @@ const (
 )
 
 // Flow is the recent packets between two ports, in one direction, that had one
-// outcome. Of TCP it holds only the attempts to connect, and their answers.
+// outcome.
 type Flow struct {
 	// Member is the other end, or 10.80.0.255 for what this PC sent to all.
 	Member  netip.Addr `json:"member"`

@@ -33,8 +33,7 @@ type observedRoom interface {
 	Knock(from, to netip.AddrPort)
 }
 
-// Examine implements control.Examiner. The caller names no address, port or
-// path, and nothing that it causes leaves this PC.
+// Examine implements control.Examiner. The caller names no address, port or path.
 func (d *Daemon) Examine(ctx context.Context, tap bool) (control.Examination, error) {
 	exam := control.Examination{
 		Version: version.String(), STUN: []string{}, Inbound: control.Untested, Outbound: control.Untested, Flows: []control.Flow{},

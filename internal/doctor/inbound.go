@@ -68,7 +68,7 @@ func (t *traffic) judgeAttempts() {
 
 func (t *traffic) nothingListens(tries []control.Flow, p port) {
 	severity := Broken
-	if !slices.ContainsFunc(tries, func(f control.Flow) bool { return !t.exchanges(f.Member) }) {
+	if !slices.ContainsFunc(tries, func(f control.Flow) bool { return !t.exchanges(f.Member, liveTime) }) {
 		severity = Warning // they play here on another port
 	}
 	who := subject(t.names(tries), "is trying", "are trying")

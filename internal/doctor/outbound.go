@@ -35,7 +35,7 @@ func (t *traffic) judgeTargets() {
 		case name == "" && len(fromMember) == 0 && idle(out) < liveTime:
 			t.find(checkGame, codeNoSuchMember, Warning, fmt.Sprintf("%s is trying %s, which is nobody's address in this room.", t.who(socket), out.Member),
 				"Give the game the host's address as `ghostlan status` shows it.")
-		case name != "" && len(fromPort) > 0 && !slices.ContainsFunc(fromPort, gotThrough) && len(tried) < scanSize && !t.exchanges(out.Member):
+		case name != "" && len(fromPort) > 0 && !slices.ContainsFunc(fromPort, gotThrough) && len(tried) < scanSize && !t.exchanges(out.Member, recentTime):
 			t.find(checkGame, codeMemberNotListening, Warning, fmt.Sprintf("%s tried %s at %s, whose PC refused it.", t.who(socket), remotePort(out), name),
 				"Check who hosts and on which port, and ask them to run `ghostlan doctor`.")
 		}

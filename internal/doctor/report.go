@@ -32,7 +32,7 @@ const (
 )
 
 // Finding is one thing that is wrong. Message and Fix are whole sentences of
-// plain text, which may name members and programs. Commands stand in `backquotes`.
+// plain text. Only Message names members. In Fix, commands stand in `backquotes`.
 type Finding struct {
 	Code     fault.Code `json:"code"`
 	Check    string     `json:"check"`

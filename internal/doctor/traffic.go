@@ -80,7 +80,7 @@ func (t *traffic) judgeGame() {
 	}
 	var partners []string
 	for _, peer := range t.room.Peers {
-		if t.exchanges(peer.Address) {
+		if t.exchanges(peer.Address, recentTime) {
 			partners = append(partners, nameOf(peer))
 		}
 	}
@@ -127,9 +127,9 @@ func gotThrough(f control.Flow) bool {
 	return f.Outcome == control.Carried || f.Outcome == control.Accepted
 }
 
-// exchanges reports whether programs here and at the member have both sent to the other.
-func (t *traffic) exchanges(member netip.Addr) bool {
-	across := where(t.flows, func(f control.Flow) bool { return f.Member == member && !f.Broadcast && gotThrough(f) })
+// exchanges reports whether programs here and at the member have both lately sent to the other.
+func (t *traffic) exchanges(member netip.Addr, within time.Duration) bool {
+	across := where(t.flows, func(f control.Flow) bool { return f.Member == member && !f.Broadcast && gotThrough(f) && idle(f) < within })
 	return len(distinct(across, func(f control.Flow) bool { return f.Inbound })) == 2
 }
 

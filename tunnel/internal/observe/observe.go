@@ -23,9 +23,9 @@ type Outcome uint8
 const (
 	// Carried packets were let through. Of TCP only the opening SYN counts.
 	Carried Outcome = iota + 1
-	// Accepted and Refused answer a flow in the other direction: a SYN-ACK, and
-	// a reset or a port-unreachable.
+	// Accepted is the rest of a TCP connection, from the SYN-ACK on.
 	Accepted
+	// Refused is a port-unreachable, or the reset that answers a SYN.
 	Refused
 	// Blocked packets were for a port that the room does not carry or has closed.
 	Blocked
@@ -93,7 +93,7 @@ func keyOf(p *ipv4.Packet, toAll bool, outcome Outcome) key {
 		case flags == flagSYN:
 			return newKey(from, to, outcome) | keyTCP
 		case outcome != Carried:
-		case flags == flagSYN|flagACK:
+		case flags&^flagSYN == flagACK:
 			return newKey(from, to, Accepted) | keyTCP
 		case flags == flagRST|flagACK && binary.BigEndian.Uint32(p.Body[tcpSequenceAt:]) == 0:
 			return newKey(from, to, Refused) | keyTCP // any other reset ends a connection that worked
