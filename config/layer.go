@@ -187,8 +187,10 @@ func expandInvite(layers []layer) (Invite, error) {
 	}
 	for _, weaker := range layers[:level] {
 		// What describes a relay that the invite replaces would lead to the wrong room, or to none.
-		relay := cmp.Or(strings.Join(weaker.values[keyRelay], ""), weaker.invite().Relay, invite.Relay)
-		if relay != invite.Relay {
+		relay := cmp.Or(strings.Join(weaker.values[keyRelay], ""), weaker.invite().Relay)
+		if relay == "" && weaker.code == fault.BadProfile {
+			delete(weaker.values, keyToken) // anyone can make an invite, and a saved token is not for their relay
+		} else if relay != "" && relay != invite.Relay {
 			for _, key := range []string{keyFallback, keyTLSPort, keyTLSPin, keyToken} {
 				delete(weaker.values, key)
 			}

@@ -192,6 +192,7 @@ func TestOneInviteIsEnoughForAGuardedRelay(t *testing.T) {
 		"other.toml": "relay='old.example'\ntls_port=1\ntoken='old'\ntls_pin='" + strings.Repeat("11", 32) + "'",
 		"off.toml":   "relay='old.example'\ntls_port='off'",
 		"token.toml": "token='mine'",
+		"same.toml":  "token='mine'\nrelay='relay.example.net'",
 	})
 	invite := privateInvite
 	invite.TLSPort, invite.TLSPin, invite.Token = 8443, make([]byte, 32), strings.Repeat("T", maxAccessToken)
@@ -209,7 +210,10 @@ func TestOneInviteIsEnoughForAGuardedRelay(t *testing.T) {
 	wantEqual(t, access("other", texts{"invite": text}), Settings{TLSPort: 8443, TLSPin: pin, Token: invite.Token})
 	wantEqual(t, access("off", texts{"invite": text, "token": "new"}), Settings{TLSPin: pin, Token: "new"})
 	wantEqual(t, access("other", texts{"invite": openText}), Settings{TLSPort: 443})
-	wantEqual(t, access("token", texts{"invite": openText}), Settings{TLSPort: 443, Token: "mine"})
+	wantEqual(t, access("token", texts{"invite": openText}), Settings{TLSPort: 443})
+	wantEqual(t, access("same", texts{"invite": openText}), Settings{TLSPort: 443, Token: "mine"})
+	t.Setenv("GHOSTLAN_TOKEN", "typed")
+	wantEqual(t, access("", texts{"invite": openText}), Settings{TLSPort: 443, Token: "typed"})
 }
 
 func TestInviteContradictions(t *testing.T) {

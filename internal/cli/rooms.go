@@ -49,7 +49,7 @@ func newRoomsCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&lan, "lan", false, "look for hosts on the home network instead of asking a relay")
-	addSettingFlags(cmd, "relay", "fallback", "resolvers")
+	addSettingFlags(cmd, "relay", "fallback", "resolvers", "tls_port", "tls_pin", "token")
 	jsonFlag(cmd)
 	return cmd
 }

@@ -1,0 +1,85 @@
+package relayclient
+
+import (
+	"context"
+	"encoding/hex"
+	"log/slog"
+	"net"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/ghostlan/ghostlan/internal/fault"
+	"github.com/ghostlan/ghostlan/internal/ghost"
+	"github.com/ghostlan/ghostlan/internal/relay"
+	"github.com/ghostlan/ghostlan/internal/transport"
+	"github.com/ghostlan/ghostlan/internal/wss"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// deafRelay serves real TLS, ignores UDP, and asks for a token.
+func deafRelay(t *testing.T) Relay {
+	const token = "correct-horse-battery"
+	udp := must(net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)}))
+	certificate := must(wss.OwnCertificate(filepath.Join(t.TempDir(), "tls.pem")))
+	listener := must(wss.Listen("127.0.0.1:0", certificate, wss.Limits{}))
+	t.Cleanup(func() { _, _ = listener.Close(), udp.Close() })
+	r, settings := relay.New(ourID, [32]byte{}, time.Now(), slog.New(slog.DiscardHandler), nil), relay.DefaultSettings()
+	settings.Token = token
+	r.Configure(time.Now(), settings)
+	go func() {
+		_ = listener.Serve(func(conn *wss.Conn) {
+			stream, buf := r.Attach(conn.RemoteAddr(), conn.Send), make([]byte, ghost.MaxDatagram)
+			defer stream.Close()
+			for n, err := conn.Read(buf); err == nil; n, err = conn.Read(buf) {
+				stream.Handle(time.Now(), buf[:n])
+			}
+		})
+	}()
+	pin := certificate.Pin()
+	return Relay{Address: udp.LocalAddr().String(), TLSPort: listener.Addr().Port(), TLSPin: hex.EncodeToString(pin[:]), Token: token}
+}
+
+func TestAClientJoinsListsAndLeavesOverRealTLS(t *testing.T) {
+	t.Parallel()
+	at, link := deafRelay(t), must(transport.NewLink(0))
+	client := must(New(link, Config{Relay: at, Room: "SK8"}))
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer link.Close()
+	running.Go(func() { _ = link.Serve(0, transport.Receivers{Control: client.Handle}) })
+	ctx, leave := context.WithCancel(t.Context())
+	defer leave()
+	ended := make(chan error, 1)
+	go func() { ended <- client.Run(ctx) }()
+	for !client.Status().Connected {
+		select {
+		case <-client.Changed():
+		case err := <-ended:
+			t.Fatal(err)
+		}
+	}
+	if rooms, err := ListRooms(t.Context(), at); err != nil || len(rooms) != 1 || client.Status().Link != LinkTLS {
+		t.Errorf("got %+v, %v beside %+v", rooms, err, client.Status())
+	}
+	leave()
+	if rooms, err := ListRooms(t.Context(), at); <-ended != nil || err != nil || len(rooms) != 0 {
+		t.Errorf("after the Leave: %+v, %v", rooms, err)
+	}
+}
+
+func TestListingRoomsTakesTheToken(t *testing.T) {
+	t.Parallel()
+	at := deafRelay(t)
+	at.Token = ""
+	if _, err := ListRooms(t.Context(), at); !fault.Is(err, fault.TokenNeeded) {
+		t.Errorf("got %v", err)
+	}
+}
