@@ -27,11 +27,13 @@ func (s system) machine() reach.Machine {
 // forwardedPort is the embedded relay's port on the router. A nil one does nothing.
 type forwardedPort struct {
 	mapping *portmap.Mapping
-	stop    context.CancelFunc
-	running sync.WaitGroup
+	// advertised means that invites lead with the player's own choice of address.
+	advertised bool
+	stop       context.CancelFunc
+	running    sync.WaitGroup
 
 	mu sync.Mutex
-	// invited is the outside address in the latest invite that had one.
+	// invited is the outside address in the latest invite, if it has one.
 	invited netip.AddrPort
 }
 
@@ -50,7 +52,7 @@ func newForwardedPort(system system, request control.ConnectRequest) *forwardedP
 	if advertised, err := hostport.Parse(request.Advertise, wanted); err == nil {
 		wanted = advertised.Port
 	}
-	return &forwardedPort{mapping: system.router.Map(listen.Port(), wanted, func() {})}
+	return &forwardedPort{mapping: system.router.Map(listen.Port(), wanted, func() {}), advertised: request.Advertise != ""}
 }
 
 // open is called once the relay has the port, so that no other program's is opened.
@@ -84,9 +86,10 @@ func (f *forwardedPort) forInvite(ctx context.Context) portmap.Status {
 	ctx, cancel := context.WithTimeout(ctx, slowRouterTime)
 	defer cancel()
 	status := f.mapping.Settle(ctx)
-	if status.State == portmap.Mapped {
-		f.mu.Lock()
-		defer f.mu.Unlock()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.invited = netip.AddrPort{}
+	if status.State == portmap.Mapped && !f.advertised {
 		f.invited = status.Outside
 	}
 	return status

@@ -3,12 +3,12 @@
 package lab
 
 import (
+	"bytes"
 	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
 	"os/exec"
-	"strings"
 
 	"github.com/ghostlan/ghostlan/test/standin"
 )
@@ -67,14 +67,14 @@ func (n *Network) newGateway(quirks standin.Quirks) *Gateway {
 // forward runs off the test's goroutine, perhaps as the test ends, so it cannot
 // fail the test. A rule that is missing shows as traffic that never flows.
 func (g *Gateway) forward(forwards map[uint16]standin.Forward) {
-	rules := gatewayRules
+	rules := bytes.NewBufferString(gatewayRules)
 	for port, forward := range forwards {
-		rules += fmt.Sprintf("add rule ip gateway inbound iifname %q udp dport %d dnat to %v\n", Adapter, port, forward.To)
-		rules += fmt.Sprintf("add rule ip gateway outbound oifname %q ip saddr %v udp sport %d masquerade to :%d\n",
+		fmt.Fprintf(rules, "add rule ip gateway inbound iifname %q udp dport %d dnat to %v\n", Adapter, port, forward.To)
+		fmt.Fprintf(rules, "add rule ip gateway outbound oifname %q ip saddr %v udp sport %d masquerade to :%d\n",
 			Adapter, forward.To.Addr(), forward.To.Port(), port)
 	}
 	nft := exec.Command("nft", "-f", "-")
-	nft.Stdin = strings.NewReader(rules)
+	nft.Stdin = rules
 	_ = g.home.router.namespaces.enter(nft.Run)
 }
 

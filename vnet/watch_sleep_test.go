@@ -1,3 +1,5 @@
+//go:build linux || windows
+
 package vnet
 
 import (
@@ -5,7 +7,7 @@ import (
 	"testing"
 )
 
-// A test cannot put the machine to sleep, but the kernel must take the timer.
+// A test cannot put the machine to sleep, but the system must take the subscription.
 func TestWatchingForSleepEndsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
