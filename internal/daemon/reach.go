@@ -15,9 +15,14 @@ import (
 	"github.com/ghostlan/ghostlan/internal/relay"
 )
 
-// An invite waits this long for a router that has answered, but is slow. One
-// that does not answer is given up much sooner.
-const slowRouterTime = 4 * time.Second
+const (
+	// An invite waits this long for a router that has answered, but is slow. One
+	// that does not answer is given up much sooner.
+	slowRouterTime = 4 * time.Second
+	// The web page and the doctor fetch invites too, so a newer one does not
+	// show that the player has seen the warning.
+	outdatedWarningTime = 10 * time.Minute
+)
 
 // machine is what a reach.Gatherer may touch.
 func (s system) machine() reach.Machine {
@@ -35,6 +40,9 @@ type forwardedPort struct {
 	mu sync.Mutex
 	// invited is the outside address in the latest invite, if it has one.
 	invited netip.AddrPort
+	// former is the one before, which a newer invite has replaced.
+	former   netip.AddrPort
+	replaced time.Time
 }
 
 func newForwardedPort(system system, request control.ConnectRequest) *forwardedPort {
@@ -88,6 +96,9 @@ func (f *forwardedPort) forInvite(ctx context.Context) portmap.Status {
 	status := f.mapping.Settle(ctx)
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.invited.IsValid() && f.invited != status.Outside {
+		f.former, f.replaced = f.invited, time.Now()
+	}
 	f.invited = netip.AddrPort{}
 	if status.State == portmap.Mapped && !f.advertised {
 		f.invited = status.Outside
@@ -101,10 +112,13 @@ func (f *forwardedPort) warnings() []*fault.Error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	now := f.mapping.Status()
-	if !f.invited.IsValid() || f.invited == now.Outside || now.State == portmap.Off {
+	now, old := f.mapping.Status(), f.invited
+	if (!old.IsValid() || old == now.Outside) && time.Since(f.replaced) < outdatedWarningTime {
+		old = f.former
+	}
+	if !old.IsValid() || old == now.Outside || now.State == portmap.Off {
 		return nil
 	}
 	return []*fault.Error{fault.New(fault.InviteOutdated, fmt.Sprintf(
-		"your invite names %v, but now %v: run `ghostlan invite`, and send the new one to friends outside your home", f.invited, now))}
+		"an earlier invite names %v, but now %v: run `ghostlan invite`, and send the new one to friends outside your home", old, now))}
 }

@@ -134,9 +134,6 @@ func TestMappingOutlastsChange(t *testing.T) {
 		return slices.ContainsFunc(s.Warnings, func(p lab.Problem) bool { return p.Code == "invite_outdated" })
 	})
 	joinByInvite(l.Host("carol"), lab.Decode[hostedInvite](t, alice.Ghostlan("invite")).Invite)
-	if warnings := alice.Status().Warnings; slices.ContainsFunc(warnings, func(p lab.Problem) bool { return p.Code == "invite_outdated" }) {
-		t.Errorf("after the new invite: %v", warnings)
-	}
 }
 
 func TestPermanentMappingIsRemovedAfterACrash(t *testing.T) {
