@@ -3,11 +3,13 @@ package relaycmd
 
 import (
 	"fmt"
+	"log/slog"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/version"
+	"github.com/ghostlan/ghostlan/internal/wss"
 )
 
 // New returns the command.
@@ -49,11 +51,16 @@ it off. On Windows the file is reloaded when it changes.`,
 		if err != nil {
 			return err
 		}
-		if check {
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), "The settings are valid.")
-			return err
+		if !check {
+			return serve(cmd.Context(), source, settings)
 		}
-		return serve(cmd.Context(), source, settings)
+		if settings.TLSCert != "" {
+			if _, err := wss.LoadCertificate(settings.TLSCert, settings.TLSKey, slog.Default()); err != nil {
+				return err
+			}
+		}
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), "The settings are valid.")
+		return err
 	}
 	return cmd
 }
