@@ -25,6 +25,7 @@ type Options struct {
 
 // evidence is what the checks start from.
 type evidence struct {
+	daemon   *control.Client
 	settings *config.Settings
 	// status and exam are nil if the daemon did not give them.
 	status *control.Status
@@ -74,11 +75,11 @@ func Run(ctx context.Context, options Options) Report {
 }
 
 func askDaemon(ctx context.Context, r *Report, options Options) evidence {
-	e := evidence{settings: options.Settings}
+	e := evidence{daemon: options.Daemon, settings: options.Settings}
 	status, err := options.Daemon.Status(ctx)
 	if err != nil {
 		r.failed(checkService, Broken, err)
-		r.skip(checkPermission, noService)
+		r.skip(noService, checkPermission)
 		return e
 	}
 	e.status = &status
@@ -101,7 +102,7 @@ func askDaemon(ctx context.Context, r *Report, options Options) evidence {
 		r.find(checkPermission, fault.NoPermission, severity, "You may not join or leave rooms, or see the game's traffic.", sentence(err.Error()))
 	default:
 		r.failed(checkService, Broken, err)
-		r.skip(checkPermission, noService)
+		r.skip(noService, checkPermission)
 	}
 	return e
 }

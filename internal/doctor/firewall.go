@@ -21,6 +21,9 @@ type firewall struct {
 }
 
 func (t *traffic) judgeFirewall(system firewall) {
+	if relay := t.room.Relay; relay != nil && relay.Embedded {
+		system.letIn += fmt.Sprintf(" Also let in UDP %d from anywhere, for the relay on this PC.", relay.Address.Port())
+	}
 	found := t.judgeBlockedPrograms(system) || t.judgeDroppedPorts(system)
 	if t.exam.Inbound == control.Dropped && !found {
 		severity, message := Broken, "This PC's firewall drops what members send to %s, so games cannot be found or joined."
@@ -36,7 +39,7 @@ func (t *traffic) judgeFirewall(system firewall) {
 			fmt.Sprintf("This PC's firewall stops programs from sending to %s, as a VPN's kill switch does.", t.room.Interface), system.letOut)
 	}
 	if t.exam.Inbound == control.Untested {
-		t.skip(checkFirewall, "The service could not open a socket on the room's address.")
+		t.skip("The service could not open a socket on the room's address.", checkFirewall)
 	} else {
 		t.pass(checkFirewall, "A test packet from the room got in through %s.", t.room.Interface)
 	}

@@ -19,13 +19,13 @@ const (
 func thisFirewall(string) firewall {
 	rules := sync.OnceValue(firewallRules)
 	return firewall{
-		letIn: fmt.Sprintf("In a terminal opened as administrator, run `netsh advfirewall set privateprofile firewallpolicy blockinbound,allowoutbound`, "+
+		letIn: fmt.Sprintf("In PowerShell as administrator, run `Set-NetFirewallProfile -Profile Private -AllowInboundRules True`, "+
 			"which lets the room's rule take effect. In another vendor's firewall or VPN, allow %s.", subnet.Prefix),
 		unblock: func(program sockets.Program, protocol string) string {
 			for _, text := range rules() {
 				rule := parseWindowsRule(text)
 				if path, err := registry.ExpandString(rule.program); err == nil && path != "" && strings.EqualFold(path, program.Path) && rule.blocks(protocol) {
-					return fmt.Sprintf("In a terminal opened as administrator, run `netsh advfirewall firewall delete rule name=all dir=in program=\"%s\"`. "+
+					return fmt.Sprintf("In Command Prompt as administrator, run `netsh advfirewall firewall delete rule name=all dir=in program=\"%s\"`. "+
 						"Windows made the rule when its question about the game was cancelled.", program.Path)
 				}
 			}

@@ -19,7 +19,7 @@ func examineAdapter(_ context.Context, r *Report, e evidence) {
 	case e.inRoom() && e.status.Error != nil:
 		r.failed(checkAdapter, Broken, e.status.Error)
 	case e.inRoom():
-		r.skip(checkAdapter, "The adapter is still being made.")
+		r.skip("The adapter is still being made.", checkAdapter)
 	case e.exam != nil && e.exam.AdapterError != nil:
 		r.failed(checkAdapter, Broken, e.exam.AdapterError)
 	case e.exam != nil:
@@ -29,7 +29,7 @@ func examineAdapter(_ context.Context, r *Report, e evidence) {
 		if err := vnet.CheckDriver(e.wantsTAP()); err != nil && !fault.Is(err, fault.NoPermission) {
 			r.failed(checkAdapter, Broken, err)
 		} else {
-			r.skip(checkAdapter, "Only the service can tell whether it may make one.")
+			r.skip("Only the service can tell whether it may make one.", checkAdapter)
 		}
 	}
 }
@@ -46,7 +46,7 @@ func examineRoutes(_ context.Context, r *Report, e evidence) {
 		}
 		examineRoomRoutes(r, e)
 	case e.inRoom():
-		r.skip(checkRoutes, "The room is not up.")
+		r.skip("The room is not up.", checkRoutes)
 	default:
 		if warning, err := vnet.CheckOverlap(nil); err != nil {
 			r.failed(checkRoutes, Broken, err)

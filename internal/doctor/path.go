@@ -76,9 +76,9 @@ func (n *natTest) examine(ctx context.Context, r *Report, e evidence, relay answ
 		}
 		r.pass(checkNAT, symmetric+", which costs nothing at present.")
 	case reach.LikelySymmetric:
-		r.skip(checkNAT, "The router changes this PC's port. To learn whether that hinders direct paths, name a server in `stun`.")
+		r.skip("The router changes this PC's port. To learn whether that hinders direct paths, name a server in `stun`.", checkNAT)
 	case reach.Unknown:
-		r.skip(checkNAT, "This relay cannot tell your public address. To learn the kind of NAT, name a server in `stun`.")
+		r.skip("This relay cannot tell your public address. To learn the kind of NAT, name a server in `stun`.", checkNAT)
 	}
 }
 
@@ -103,7 +103,7 @@ const sizeTimeout = time.Second
 // examineMTU measures the way to the relay. The answers are small, so the way back is not measured.
 func examineMTU(ctx context.Context, r *Report, e evidence, p *prober, relay answer) {
 	if relay.id == "" {
-		r.skip(checkMTU, "A plain relay does not answer large test packets.")
+		r.skip("A plain relay does not answer large test packets.", checkMTU)
 		return
 	}
 	headers := 20 + 8
@@ -127,7 +127,7 @@ func examineMTU(ctx context.Context, r *Report, e evidence, p *prober, relay ans
 	best := slices.Index(fit, true)
 	switch {
 	case ctx.Err() != nil:
-		r.skip(checkMTU, "There was no time left to measure it.")
+		r.skip("There was no time left to measure it.", checkMTU)
 	case best >= 0 && (largestArrives || commonMTUs[best]-headers >= ghost.FullGameSize):
 		r.pass(checkMTU, "Packets of %d bytes reach the relay whole, and a game's largest get through.", commonMTUs[best])
 	case best >= 0 && e.private():

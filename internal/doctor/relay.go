@@ -39,61 +39,67 @@ func (w way) works() bool { return w.failure == "" }
 
 // examineRelay also makes the checks that need the relay's help.
 func examineRelay(ctx context.Context, r *Report, e evidence) {
-	skip := func(why string, checks ...string) {
-		for _, check := range checks {
-			r.skip(check, why)
-		}
-	}
 	relay, why := relayToExamine(e)
-	link, err := transport.NewLink(0)
-	if err != nil {
-		why = sentence(err.Error())
-	} else {
-		defer link.Close()
-	}
 	if why != "" {
-		skip(why, checkRelay, checkUDP, checkNAT, checkMTU)
+		r.skip(why, checkRelay, checkUDP, checkNAT, checkMTU)
 		return
 	}
+	link, err := transport.NewLink(0)
+	if err != nil {
+		r.skip(fmt.Sprintf("No UDP socket can be opened (%v).", err), checkRelay, checkUDP, checkNAT, checkMTU)
+		return
+	}
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	defer link.Close()
 	p := &prober{link: link}
 	nat := newNATTest(p, e)
-	go func() { _ = link.Serve(0, transport.Receivers{Control: p.handle, STUN: nat.handle}) }() // ends with the link
+	workers.Go(func() { _ = link.Serve(0, transport.Receivers{Control: p.handle, STUN: nat.handle}) }) // a failure shows as silence
 
-	// The verdict is connect's own, which knows of tokens, versions and TLS.
-	verdict := make(chan error, 1)
-	go func() { verdict <- tryAsConnect(ctx, e) }()
-	ways := p.tryWays(ctx, relay)
-	reached, byUDP := answer{}, false
-	if i := slices.IndexFunc(ways, way.works); i >= 0 {
-		reached, byUDP = ways[i].answer, true
-	} else if e.connected() {
-		reached, byUDP = p.greet(ctx, e.status.Relay.Address)
-	}
-	if err := <-verdict; err != nil {
-		r.failed(checkRelay, Broken, err)
-	} else if e.inRoom() && !e.connected() && !byUDP {
-		r.skip(checkRelay, sentence(describeWays(ways))) // the room's finding says what to do
-	} else {
-		judgeWays(r, relay.Address, ways, byUDP)
-		if !byUDP {
-			r.find(checkUDP, codeUDPBlocked, Warning,
-				fmt.Sprintf("Relay %s does not answer UDP from here, so games go over TLS, with more lag and no direct paths.", relay.Address),
-				"Let UDP out in this PC's firewall or the router, or play from another network.")
-		}
-	}
-	switch {
+	switch reached, byUDP := p.findRelay(ctx, r, e, relay); {
 	case !byUDP:
-		if !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Check == checkUDP }) {
-			skip("The relay does not answer.", checkUDP)
-		}
-		skip("The relay does not answer UDP.", checkNAT, checkMTU)
+		r.skip("The relay does not answer the doctor's UDP.", checkUDP, checkNAT, checkMTU)
 	case reached.from.Addr().IsLoopback():
-		skip("The relay is on this PC.", checkUDP, checkNAT, checkMTU)
+		r.skip("The relay is on this PC.", checkUDP, checkNAT, checkMTU)
 	default:
 		r.pass(checkUDP, "UDP gets to %s and back.", reached.from)
 		nat.examine(ctx, r, e, reached)
 		examineMTU(ctx, r, e, p, reached)
 	}
+}
+
+// findRelay judges the ways to the relay, and returns its answer over UDP if there is one.
+func (p *prober) findRelay(ctx context.Context, r *Report, e evidence, relay control.RelayWays) (reached answer, byUDP bool) {
+	// The verdict is connect's own, which knows of tokens, versions and TLS.
+	verdict := make(chan error, 1)
+	go func() { verdict <- tryAsConnect(ctx, e) }()
+	ways := p.tryWays(ctx, relay)
+	daemonOnUDP := e.connected() && e.status.Relay.Link == relayclient.LinkUDP
+	if i := slices.IndexFunc(ways, way.works); i >= 0 {
+		reached, byUDP = ways[i].answer, true
+	} else if daemonOnUDP {
+		reached, byUDP = p.greet(ctx, e.status.Relay.Address) // it may remember an address that no way gives
+	}
+	switch err := <-verdict; {
+	case err != nil:
+		r.failed(checkRelay, Broken, err)
+	case byUDP && ways[0].system && !ways[0].works():
+		r.find(checkRelay, codeRelayNameFails, Warning,
+			fmt.Sprintf("This PC's DNS does not lead to relay %s, which had to be found another way (%s).", relay.Address, describeWays(ways)),
+			"Allow the name in your DNS filter, or use another DNS server. If the relay has moved, ask for its new address.")
+	case byUDP:
+		r.pass(checkRelay, "%s answers (%s).", relay.Address, describeWays(ways))
+	case daemonOnUDP:
+		r.pass(checkRelay, "%s answers the service.", relay.Address)
+	case e.inRoom() && !e.connected():
+		r.skip(sentence(describeWays(ways)), checkRelay) // the room's finding says what to do
+	default:
+		r.pass(checkRelay, "%s answers over TLS.", relay.Address)
+		r.find(checkUDP, codeUDPBlocked, Warning,
+			fmt.Sprintf("Relay %s does not answer UDP from here, so games go over TLS, with more lag and no direct paths.", relay.Address),
+			"Let UDP out in this PC's firewall or the router, or play from another network.")
+	}
+	return reached, byUDP
 }
 
 func relayToExamine(e evidence) (relay control.RelayWays, whyNone string) {
@@ -121,19 +127,6 @@ func tryAsConnect(ctx context.Context, e evidence) error {
 	return err
 }
 
-func judgeWays(r *Report, relay string, ways []way, byUDP bool) {
-	if first := ways[0]; first.system && !first.works() && byUDP {
-		r.find(checkRelay, codeRelayNameFails, Warning,
-			fmt.Sprintf("This PC's DNS does not lead to relay %s, which had to be found another way (%s).", relay, describeWays(ways)),
-			"Allow the name in your DNS filter, or use another DNS server. If the relay has moved, ask for its new address.")
-	}
-	if byUDP {
-		r.pass(checkRelay, "%s answers (%s).", relay, describeWays(ways))
-	} else {
-		r.pass(checkRelay, "%s answers over TLS.", relay)
-	}
-}
-
 func describeWays(ways []way) string {
 	var parts []string
 	for _, w := range ways {
@@ -154,7 +147,8 @@ func (p *prober) tryWays(ctx context.Context, relay control.RelayWays) []way {
 	fallbacks := make([]way, len(relay.Fallback))
 	for i, addr := range relay.Fallback {
 		trying.Go(func() {
-			if fallbacks[i] = p.tryAddresses(ctx, "fallback "+addr.String(), addr); fallbacks[i].works() && relay.ID != "" && fallbacks[i].answer.id != relay.ID {
+			fallbacks[i] = p.tryAddresses(ctx, "fallback "+addr.String(), addr)
+			if fallbacks[i].works() && relay.ID != "" && fallbacks[i].answer.id != relay.ID {
 				fallbacks[i].failure = "is another relay"
 			}
 		})

@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -18,14 +17,15 @@ import (
 const (
 	// Games stutter from about this much loss on.
 	noticeableLoss = 0.1
+	lossProbes     = 50
 	namesTimeout   = 3 * time.Second
 )
 
 func nameOf(peer control.Peer) string { return cmp.Or(peer.Name, peer.Address.String()) }
 
-func examineRoom(_ context.Context, r *Report, e evidence) {
+func examineRoom(ctx context.Context, r *Report, e evidence) {
 	if !e.inRoom() {
-		r.skip(checkRoom, whyNoRoom(e))
+		r.skip(whyNoRoom(e), checkRoom)
 		return
 	}
 	for _, warning := range e.status.Warnings {
@@ -49,7 +49,7 @@ func examineRoom(_ context.Context, r *Report, e evidence) {
 		r.pass(checkRoom, "Nobody else is in room %s yet.", e.status.Room)
 		return
 	}
-	var paths []string
+	var paths, lossy []string
 	for _, peer := range e.status.Peers {
 		paths = append(paths, describePeer(peer))
 		switch {
@@ -57,11 +57,26 @@ func examineRoom(_ context.Context, r *Report, e evidence) {
 			r.find(checkRoom, codeMemberUnreachable, Warning, fmt.Sprintf("%s is in the room, but does not answer.", nameOf(peer)),
 				"Ask them to run `ghostlan doctor`: their connection has probably dropped.")
 		case peer.Loss != nil && *peer.Loss >= noticeableLoss:
-			r.find(checkRoom, codePacketLoss, Warning, fmt.Sprintf("%.0f%% of the packets for %s are lost.", *peer.Loss*100, nameOf(peer)),
+			lossy = append(lossy, peer.Address.String())
+		}
+	}
+	confirmLoss(ctx, r, e, lossy)
+	r.pass(checkRoom, "In room %s with %s.", e.status.Room, and(paths))
+}
+
+// confirmLoss measures anew, since the status may rest on a handful of packets, or on old ones.
+func confirmLoss(ctx context.Context, r *Report, e evidence, members []string) {
+	if len(members) == 0 {
+		return
+	}
+	results, _ := e.daemon.QoS(ctx, control.QoSRequest{Members: members, Probes: lossProbes}) // what cannot be confirmed is no finding
+	for _, result := range results {
+		if result.Loss != nil && *result.Loss >= noticeableLoss {
+			r.find(checkRoom, codePacketLoss, Warning,
+				fmt.Sprintf("%.0f%% of the test packets to %s and back were lost.", *result.Loss*100, cmp.Or(result.Name, result.Address.String())),
 				"On both PCs, pause downloads and use a cable rather than Wi-Fi. `ghostlan qos` shows whether other members are affected.")
 		}
 	}
-	r.pass(checkRoom, "In room %s with %s.", e.status.Room, and(paths))
 }
 
 func describePeer(peer control.Peer) string {
@@ -89,7 +104,7 @@ func whyNoRoom(e evidence) string {
 // examineNames looks up one name, since all are published together.
 func examineNames(ctx context.Context, r *Report, e evidence) {
 	if !e.connected() {
-		r.skip(checkNames, whyNoRoom(e))
+		r.skip(whyNoRoom(e), checkNames)
 		return
 	}
 	for _, warning := range e.status.Warnings {
@@ -100,7 +115,7 @@ func examineNames(ctx context.Context, r *Report, e evidence) {
 	}
 	name, address := e.status.DNSName, e.status.Address
 	if name == "" {
-		r.skip(checkNames, "This PC has no name in the room.")
+		r.skip("This PC has no name in the room.", checkNames)
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, namesTimeout)
@@ -123,8 +138,8 @@ func examineNames(ctx context.Context, r *Report, e evidence) {
 func resolveAsAGame(ctx context.Context, name string) netip.Addr {
 	if getent, err := exec.LookPath("getent"); err == nil {
 		out, _ := exec.CommandContext(ctx, getent, "ahostsv4", name).Output() // it fails for an unknown name
-		first, _, _ := bytes.Cut(out, []byte(" "))
-		addr, _ := netip.ParseAddr(strings.TrimSpace(string(first)))
+		first, _, _ := strings.Cut(string(out), " ")
+		addr, _ := netip.ParseAddr(first)
 		return addr
 	}
 	for _, addr := range localnet.Resolve(ctx, name) {

@@ -56,8 +56,7 @@ func examineTraffic(_ context.Context, r *Report, e evidence) {
 		t.judgeGame()
 		return
 	}
-	r.skip(checkFirewall, why)
-	r.skip(checkGame, why)
+	r.skip(why, checkFirewall, checkGame)
 }
 
 func newTraffic(r *Report, room control.Status, exam control.Examination, list []sockets.Socket, program func(sockets.Socket) sockets.Program) *traffic {
@@ -89,8 +88,8 @@ func (t *traffic) judgeGame() {
 		t.pass(checkGame, "Game traffic has gone to and from %s in the last minute.%s", and(partners), notes)
 	case len(t.flows) > 0:
 		t.pass(checkGame, "No fault shows in the last minute's traffic, but no game has talked with a member.%s", notes)
-	case !slices.ContainsFunc(t.Findings, func(f Finding) bool { return f.Check == checkGame }):
-		t.skip(checkGame, "No game has used the room in the last minute: host or search in the game, then run the doctor again."+notes)
+	default:
+		t.skip("No game has used the room in the last minute: host or search in the game, then run the doctor again."+notes, checkGame)
 	}
 }
 
@@ -129,7 +128,9 @@ func gotThrough(f control.Flow) bool {
 
 // exchanges reports whether programs here and at the member have both lately sent to the other.
 func (t *traffic) exchanges(member netip.Addr, within time.Duration) bool {
-	across := where(t.flows, func(f control.Flow) bool { return f.Member == member && !f.Broadcast && gotThrough(f) && idle(f) < within })
+	across := where(t.flows, func(f control.Flow) bool {
+		return f.Member == member && !f.Broadcast && gotThrough(f) && idle(f) < within
+	})
 	return len(distinct(across, func(f control.Flow) bool { return f.Inbound })) == 2
 }
 

@@ -41,14 +41,24 @@ func (r *Report) failed(check string, severity Severity, err error) {
 	r.find(check, fault.From(err).Code, severity, message, fix)
 }
 
-// pass does nothing for a check that has a finding.
+func (r *Report) hasFinding(check string) bool {
+	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Check == check })
+}
+
+// pass, like skip, does nothing for a check that has a finding.
 func (r *Report) pass(check, format string, args ...any) {
-	if !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Check == check }) {
+	if !r.hasFinding(check) {
 		r.Passed = append(r.Passed, Check{check, fmt.Sprintf(format, args...)})
 	}
 }
 
-func (r *Report) skip(check, why string) { r.Skipped = append(r.Skipped, Check{check, why}) }
+func (r *Report) skip(why string, checks ...string) {
+	for _, check := range checks {
+		if !r.hasFinding(check) {
+			r.Skipped = append(r.Skipped, Check{check, why})
+		}
+	}
+}
 
 func (r *Report) include(part Report) {
 	for _, f := range part.Findings {
