@@ -43,7 +43,7 @@ var (
 var helps = map[string]string{
 	"relay":    "the server at which the room meets, as host[:port]",
 	"invite":   "it stands for the relay, the room code and the password",
-	"password": "lets friends into a private room by its code, without an invite",
+	"password": "for a private room that is joined by its code instead of an invite",
 }
 
 func newField(key config.Key) field {

@@ -3,13 +3,18 @@ package ui
 import (
 	"context"
 	"crypto/rand"
+	"crypto/subtle"
 	"maps"
+	"time"
 
 	"github.com/ghostlan/ghostlan/config"
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/entry"
 	"github.com/ghostlan/ghostlan/internal/fault"
 )
+
+// A clicked invite's page waits no longer for the daemon.
+const offerTimeout = 2 * time.Second
 
 // offer is a clicked invite that waits for the player's answer.
 type offer struct {
@@ -22,9 +27,22 @@ type offer struct {
 	invite  string
 }
 
-func newOffer(text string) *offer {
+func (s *server) newOffer(ctx context.Context, text string) *offer {
 	invite, err := config.ParseInvite(text)
+	// To join its own room anew, a host would first have to end it.
+	if err == nil && s.isIn(ctx, invite) {
+		err = fault.New(fault.AlreadyConnected, "you are in room "+invite.Room+" already")
+	}
 	return &offer{ID: rand.Text(), Relay: invite.Relay, Room: invite.Room, Private: invite.Secret != nil, Problem: newProblem(err), invite: text}
+}
+
+func (s *server) isIn(ctx context.Context, room config.Invite) bool {
+	ctx, cancel := context.WithTimeout(ctx, offerTimeout)
+	defer cancel()
+	text, _ := s.daemon.Invite(ctx) // outside a room it is empty
+	present, err := config.ParseInvite(text.Invite)
+	sameRelay := present.Relay == room.Relay || present.RelayID != "" && present.RelayID == room.RelayID
+	return err == nil && sameRelay && present.Room == room.Room && subtle.ConstantTimeCompare(present.Secret, room.Secret) == 1
 }
 
 type offerAnswer struct {

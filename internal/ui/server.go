@@ -55,7 +55,7 @@ type launchRequest struct {
 // calls are what the token allows. They are private to the page of the same build.
 func (s *server) calls() map[string]http.Handler {
 	return map[string]http.Handler{
-		"launch": call(func(_ context.Context, r launchRequest) (Page, error) { return s.launch(r.Invite), nil }),
+		"launch": call(func(ctx context.Context, r launchRequest) (Page, error) { return s.launch(ctx, r.Invite), nil }),
 
 		"setup":   call(s.setup),
 		"enter":   call(s.enter),
@@ -85,10 +85,11 @@ func (s *server) routes() http.Handler {
 	return s.door.guard(mux)
 }
 
-func (s *server) launch(invite string) Page {
+func (s *server) launch(ctx context.Context, invite string) Page {
 	s.pages.expect()
 	if invite != "" {
-		s.watcher.change(func(v *view) { v.Offer = newOffer(invite) })
+		made := s.newOffer(ctx, invite)
+		s.watcher.change(func(v *view) { v.Offer = made })
 	}
 	return s.door.page()
 }

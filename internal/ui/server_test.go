@@ -129,7 +129,7 @@ func TestNoStoredSecretReachesThePage(t *testing.T) {
 		if _, err := config.SetProfile("default", map[string]string{key.Name: secret}); err != nil {
 			t.Fatal(err)
 		}
-		s.launch(invite)
+		s.launch(t.Context(), invite)
 		view, _ := s.watcher.latest()
 		told := s.post("profiles", "{}").Body.String() + s.post("setup", "{}").Body.String() + string(view)
 		if !strings.Contains(told, `"`+key.Name+`":""`) || strings.Contains(told, secret) || strings.Contains(told, invite[len(invite)-16:]) {
@@ -159,9 +159,9 @@ func TestSavingAProfile(t *testing.T) {
 
 func TestOnlyTheOfferThatWasShownIsJoined(t *testing.T) {
 	s := newTestServer(t)
-	s.launch(testInvite(t, "SHOWN"))
+	s.launch(t.Context(), testInvite(t, "SHOWN"))
 	shown := s.watcher.view.Offer.ID
-	s.launch(testInvite(t, "SWAPPED"))
+	s.launch(t.Context(), testInvite(t, "SWAPPED"))
 	swapped := s.watcher.view.Offer.ID
 	for _, step := range [][2]string{{shown, "bad_invite"}, {swapped, "daemon_not_running"}, {swapped, "bad_invite"}} {
 		if got := s.post("enter", `{"offer": "`+step[0]+`"}`).Body.String(); !strings.Contains(got, step[1]) {
@@ -180,7 +180,7 @@ func FuzzText(f *testing.F) {
 	}
 	s := newTestServer(f)
 	f.Fuzz(func(t *testing.T, text string) {
-		if offer := newOffer(text); (offer.Problem == nil) == (offer.Room == "") {
+		if offer := s.newOffer(t.Context(), text); (offer.Problem == nil) == (offer.Room == "") {
 			t.Errorf("%q makes the offer %+v", text, offer)
 		}
 		if answer := s.post("launch", text); !json.Valid(answer.Body.Bytes()) {

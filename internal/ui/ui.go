@@ -71,7 +71,7 @@ func Run(ctx context.Context, options Options) error {
 	address, _ := netip.ParseAddrPort(listener.Addr().String())
 	s := newServer(address, control.NewClient(options.Socket), options.StartService)
 	place.announce(s.door.address, s.door.token)
-	first := s.launch(options.Invite)
+	first := s.launch(ctx, options.Invite)
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()

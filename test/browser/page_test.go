@@ -147,6 +147,9 @@ func TestProfilesTheLobbyAndAClickedInvite(t *testing.T) {
 	page.see("You will leave room FRIDAY")
 	page.click("Join")
 	page.see("Room DOOM", "bob.ghost.internal")
+	clickLink(invite)
+	page.see("You are in room DOOM already")
+	page.click("Close")
 
 	t.Log("the lobby leads to the same room, where the doctor sees the wrong port")
 	page.click("Leave room")

@@ -54,8 +54,8 @@ export async function enter(entry) {
   await sendOrReport({ ...entry, leave: cost !== '' });
 }
 
-/** @param {string} title @param {string} action @param {Fields} fields @param {() => Entry} entry */
-function openForm(title, action, fields, entry) {
+/** @param {string} title @param {string} action @param {Fields} fields @param {() => Entry} entry @param {string} [preface] */
+function openForm(title, action, fields, entry, preface) {
   const cost = costOfLeaving();
   const submit = async () => {
     const problem = await send({ ...entry(), leave: cost !== '' }, () => dialog.close());
@@ -63,7 +63,7 @@ function openForm(title, action, fields, entry) {
     clearFailure();
     dialog.fail(problem);
   };
-  const dialog = new Dialog(title, [cost && notice('warn', '', cost), ...fields.elements], { action, submit, wide: true });
+  const dialog = new Dialog(title, [preface && make('p', {}, preface), cost && notice('warn', '', cost), ...fields.elements], { action, submit, wide: true });
 }
 
 export function openHosting() {
@@ -88,10 +88,21 @@ export function openJoining(initial = {}) {
   openForm('Join a room', 'Join', fields, () => ({ settings: fields.values() }));
 }
 
+/** @param {string} relay @param {string} room One from the lobby, which does not list its port. */
+export function openListedRoom(relay, room) {
+  const settings = fieldsOverDefaultProfile().filter(({ key }) => !['invite', 'relay', 'room', 'password'].includes(key));
+  const fields = new Fields(settings, ['game_port', 'name'], {});
+  openForm(`Join room ${room}`, 'Join', fields, () => ({ settings: { ...fields.values(), relay, room } }),
+    'This room is open: it carries one UDP port, without encryption. Give the port that its game uses.');
+}
+
 /** @param {import('./api.js').Offer} offer */
 function openOffer(offer) {
   const dismissed = () => call('decline', { offer: offer.id }).catch(problemOf);
-  if (offer.problem) return new Dialog('This invite cannot be used', [make('p', {}, ...sentence(offer.problem.message))], { dismissed });
+  if (offer.problem) {
+    const title = offer.problem.code === 'already_connected' ? 'Nothing to join' : 'This invite cannot be used';
+    return new Dialog(title, [make('p', {}, ...sentence(offer.problem.message))], { dismissed });
+  }
   const cost = costOfLeaving();
   const submit = async () => {
     dialog.close();

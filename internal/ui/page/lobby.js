@@ -3,7 +3,7 @@
 
 import { call, problemOf } from './api.js';
 import { alarm, button, byID, fill, inputByID, make, onSubmit, plural } from './dom.js';
-import { openJoining } from './enter.js';
+import { openListedRoom } from './enter.js';
 import { changes, state } from './state.js';
 
 const relay = inputByID('lobby-relay');
@@ -21,7 +21,7 @@ function roomItem(room, place) {
     make('div', { className: 'grow' }, make('strong', {}, room.room),
       make('p', { className: 'muted' }, ...names, unnamed > 0 && names.length > 0 && ` and ${unnamed} more`, ` · ${place}`)),
     make('span', { className: 'tag' }, plural(room.members, 'player')),
-    button('Join…', () => openJoining({ relay: place, room: room.room }), { ariaLabel: `Join room ${room.room}` }));
+    button('Join…', () => openListedRoom(place, room.room), { ariaLabel: `Join room ${room.room}` }));
 }
 
 /** @param {boolean} lan */

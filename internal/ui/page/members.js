@@ -3,7 +3,7 @@
 
 import { Dialog, copy, factList } from './dialog.js';
 import { announce, button, byID, draw, fill, make, plural, sentence } from './dom.js';
-import { ceilingOf, colour, drawChart, pingsOf, trace } from './plot.js';
+import { colour, drawChart, pingsOf, trace } from './plot.js';
 import { state } from './state.js';
 
 /** @typedef {import('./api.js').Member} Member */
@@ -12,6 +12,8 @@ import { state } from './state.js';
 
 const unknown = '–';
 const trendBox = { width: 100, height: 26 };
+// This puts a steady ping near the middle of its row.
+const trendHeadroom = 1.7;
 // Turning by the golden angle keeps any few colours far apart.
 const firstHue = 255;
 const hueStep = 137.5;
@@ -108,7 +110,7 @@ class Row {
     this.ping.className = `figure ${toneOf(ping, 120, 250)}`;
     fill(this.loss, lossText(member.loss));
     this.loss.className = `figure ${toneOf(member.loss, 0.01, 0.05)}`;
-    this.line.setAttribute('d', trace(history, member.address, { ...trendBox, ceiling: ceilingOf(pings) }));
+    this.line.setAttribute('d', trace(history, member.address, { ...trendBox, ceiling: Math.max(5, ...pings) * trendHeadroom }));
     this.trend.ariaLabel = pings.length ? `From ${pingText(Math.min(...pings))} to ${pingText(Math.max(...pings))}` : 'Not measured';
   }
 }

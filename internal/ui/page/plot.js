@@ -13,7 +13,7 @@ const longestStep = 2500;
 export const pingsOf = (history, address) => history.flatMap((sample) => sample.pings[address] ?? []);
 
 /** A round figure above every ping, whose half is round too. @param {number[]} pings */
-export function ceilingOf(pings) {
+function ceilingOf(pings) {
   const highest = Math.max(8, ...pings) * 1.1;
   const magnitude = 10 ** Math.floor(Math.log10(highest));
   return magnitude * ([1, 2, 3, 4, 6, 8].find((step) => step * magnitude >= highest) ?? 10);
