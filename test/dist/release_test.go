@@ -59,6 +59,11 @@ func checkPackages(t *testing.T, dist, program string, arch architecture) {
 		t.Errorf("the packages say\n%swant\n%s", got, want)
 	}
 
+	if program == "ghostlan" {
+		shell(t, dir, `cd deb/usr/share; desktop-file-validate applications/ghostlan.desktop; test -s icons/hicolor/scalable/apps/ghostlan.svg
+			update-desktop-database applications; grep -q '^x-scheme-handler/ghostlan=ghostlan.desktop' applications/mimeinfo.cache`)
+	}
+
 	path := filepath.Join(dir, program, program)
 	binary, err := elf.Open(path)
 	if err != nil {

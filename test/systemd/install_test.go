@@ -13,6 +13,7 @@ func TestTheDebFromInstallToRemoval(t *testing.T) {
 	p := newPC(t)
 	expectUnchanged := p.remember()
 	p.sudo("dpkg", "--install", p.download("ghostlan", oldVersion, "deb"))
+	p.expectMenuEntry("/usr/bin/ghostlan")
 	p.player.MustRun("ghostlan", "profile", "set", "friday", "room=FRIDAY")
 	p.join("ghostlan")
 	p.expectMethod(throughResolved)
@@ -72,8 +73,21 @@ func TestTheRPMFromInstallToRemoval(t *testing.T) {
 
 	rpm("--erase", "ghostlan")
 	// On a system of rpm's own, other packages own these folders.
-	p.alice.MustRun("sh", "-c", "cd /usr/share && rmdir -p --ignore-fail-on-non-empty licenses fish/* zsh/site-functions")
+	p.alice.MustRun("sh", "-c", "cd /usr/share && rmdir -p --ignore-fail-on-non-empty licenses fish/* zsh/site-functions icons/hicolor/scalable/apps")
 	expectUnchanged()
+}
+
+// expectMenuEntry looks where a player's desktop would.
+func (p *pc) expectMenuEntry(program string) {
+	p.t.Helper()
+	entry := p.player.MustRun("sh", "-lc", `IFS=:; for dir in ${XDG_DATA_DIRS:-/usr/local/share:/usr/share}; do
+		cat $dir/applications/ghostlan.desktop; cat $dir/pixmaps/ghostlan.svg $dir/icons/hicolor/scalable/apps/ghostlan.svg
+	done; true`)
+	for _, want := range []string{"Exec=" + program + " ui --detach -- %u\n", "x-scheme-handler/ghostlan", "<svg"} {
+		if !strings.Contains(entry, want) {
+			p.t.Errorf("the menu entry lacks %q:\n%s", want, entry)
+		}
+	}
 }
 
 type serviceState struct {
@@ -96,6 +110,7 @@ func TestTheTarballFromInstallToRemoval(t *testing.T) {
 	}
 	install(oldVersion)
 	p.expectService(serviceState{true, true, true})
+	p.expectMenuEntry("/usr/local/bin/ghostlan")
 	p.join("ghostlan")
 	p.expectMethod(throughResolved)
 	p.alice.As("guest").MustRun("cat", "/usr/local/share/man/man1/ghostlan-connect.1.gz", "/usr/local/share/bash-completion/completions/ghostlan")
@@ -131,6 +146,7 @@ func TestABareProgramInstallsWhereUsrIsReadOnly(t *testing.T) {
 	p.player.MustRun("rm", "-f", bare)
 	p.join(installed)
 	p.player.MustRun("sh", "-lc", "ghostlan status")
+	p.expectMenuEntry(installed)
 
 	p.expectRestart(p.alice.Reboot)
 	protect()

@@ -21,10 +21,12 @@ const (
 	environmentKey = `HKLM\SYSTEM\CurrentControlSet\Control\Session Manager\Environment`
 	serviceKey     = `HKLM\SYSTEM\CurrentControlSet\Services\Ghostlan`
 	appsKey        = `HKLM\SOFTWARE\Microsoft\Windows\CurrentVersion\Uninstall\Ghostlan`
+	schemeKey      = `HKLM\SOFTWARE\Classes\ghostlan`
 	nrptKey        = `HKLM\SYSTEM\CurrentControlSet\Services\Dnscache\Parameters\DnsPolicyConfig\{6B1F2E0C-8D4A-4C57-9E35-67686F73746C}`
 
 	folder    = "Program Files/Ghostlan"
 	installed = `C:\Program Files\Ghostlan\ghostlan.exe`
+	shortcut  = "ProgramData/Microsoft/Windows/Start Menu/Programs/Ghostlan.lnk"
 	driver    = "stands in for wintun.dll"
 )
 
@@ -86,6 +88,19 @@ func removeDriver(t *testing.T) {
 	must(t, os.Remove(onC(folder+"/wintun-test.zip")))
 }
 
+func expectMenuEntry(t *testing.T) {
+	t.Helper()
+	expect(t, 0, `"`+installed+`" ui --detach -- "%1"`, "reg", "query", schemeKey+`\shell\open\command`)
+	expect(t, 0, "URL Protocol", "reg", "query", schemeKey)
+	link, err := os.ReadFile(onC(shortcut))
+	text := strings.ReplaceAll(string(link), "\x00", "") // it holds UTF-16
+	for _, want := range []string{installed, "ui --detach", "ghostlan.ico"} {
+		if !strings.Contains(text, want) {
+			t.Errorf("the entry in the Start menu lacks %q: %v", want, err)
+		}
+	}
+}
+
 func expectNoTrace(t *testing.T, path string) {
 	t.Helper()
 	eventually(t, "the entry in Apps is gone", func() bool {
@@ -93,6 +108,10 @@ func expectNoTrace(t *testing.T, path string) {
 		return status != 0
 	})
 	expect(t, 1, "", "reg", "query", serviceKey)
+	expect(t, 1, "", "reg", "query", schemeKey)
+	if exists(onC(shortcut)) {
+		t.Error("the entry in the Start menu is left")
+	}
 	expect(t, 1, "", "reg", "query", nrptKey)
 	if entries, err := os.ReadDir(onC(folder)); err == nil {
 		t.Errorf("the program's folder is left, with %v", entries)
@@ -122,6 +141,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	expect(t, 0, `{"installed":true,"running":true,"starts_at_boot":true}`, installed, "service", "status", "--json")
 	expect(t, 0, `"state":"disconnected"`, installed, "status", "--json")
 	expect(t, 0, "1.0.0", "reg", "query", appsKey, "/v", "DisplayVersion")
+	expectMenuEntry(t)
 	if exists(planted) {
 		t.Error("a state folder that was open to all has been kept")
 	}
@@ -182,6 +202,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 
 	t.Log("a bare binary installs itself, and the installed copy removes itself")
 	expect(t, 0, "installed", `C:\bare.exe`, "service", "install")
+	expectMenuEntry(t)
 	expect(t, 0, "", installed, "status")
 	expect(t, 0, "Ghostlan is removed", installed, "service", "uninstall")
 	expectNoTrace(t, path)
