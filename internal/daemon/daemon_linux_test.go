@@ -15,16 +15,17 @@ import (
 
 func TestDisconnectLeavesNothing(t *testing.T) {
 	d, request := startDaemon(t, t.TempDir()), openRequest(startRelay(t))
-	idle := goleak.IgnoreCurrent()
 	first := d.connect(request)
+	d.disconnect()
+	idle := goleak.IgnoreCurrent() // by now the relay has started all of its own
+	if again := d.connect(request); again.Address != first.Address {
+		t.Errorf("had %v in this room, and now has %v", first.Address, again.Address)
+	}
 	d.disconnect()
 	if d.status().State != control.Disconnected || d.adapters.Load() != 0 {
 		t.Errorf("%d adapters and %+v", d.adapters.Load(), d.status())
 	}
 	goleak.VerifyNone(t, idle)
-	if again := d.connect(request); again.Address != first.Address {
-		t.Errorf("had %v in this room, and now has %v", first.Address, again.Address)
-	}
 }
 
 func TestConnectingTwice(t *testing.T) {
