@@ -129,6 +129,7 @@ func FuzzProfile(f *testing.F) {
 		f.Add(ending, []byte(text))
 	}
 	f.Add("toml", []byte("\xff\xfer\x00=\x001\x00"))
+	f.Add("toml", []byte("stun = ['stun:a:1']\ntls_port = 'off'\ntoken = 't'\ntls_pin = 'sha256:"+strings.Repeat("aB:", 32)+"'\n"))
 	f.Add("yaml", []byte("a: &x [1]\nname: *x\n"))
 	f.Fuzz(func(t *testing.T, ending string, data []byte) {
 		target := &file{format: formats[ending]}

@@ -205,6 +205,7 @@ func TestTokenExtensions(t *testing.T) {
 
 func FuzzParseInvite(f *testing.F) {
 	f.Add(openText, byte(0x10), []byte{tagGamePort, 2, 0, 1})
+	f.Add(openText, byte(0x10), []byte{tagTLSPort, 2, 1, 187, tagAccess, 3, 'a', 'b', 'c'})
 	f.Add("<"+privateText+">.", byte(0x11), bytes.Repeat([]byte{3}, 21))
 	f.Fuzz(func(t *testing.T, text string, kind byte, body []byte) {
 		// Sealing gets the fuzzer past the checksum.

@@ -41,8 +41,8 @@ func TestAResumeTakesTwoRoundTripsAndOneJoin(t *testing.T) {
 		bob.moveTo(s.newEndpoint())
 		bob.takeChange()
 		sent := s.count(bob)
-		for i := range time.Duration(10) {
-			s.after(i*refreshInterval, func() { bob.networkChanged(s.now) })
+		for i := range 10 {
+			s.after(time.Duration(i)*refreshInterval, func() { bob.networkChanged(s.now) })
 		}
 		s.within(4*s.delay+time.Microsecond, "Bob has resumed", func() bool { return bob.status().Observed == bob.endpoint })
 		s.always(5*time.Second, "he stays", together(alice, bob))

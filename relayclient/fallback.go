@@ -99,15 +99,6 @@ func (m *machine) use(now time.Time, link *remote) {
 	m.noteRelay()
 }
 
-// beginSilence notes a request that Ghostlan's relay owes an answer to.
-func (m *machine) beginSilence(now time.Time) {
-	if m.askedAt.IsZero() {
-		m.askedAt = now
-	}
-}
-
-func (m *machine) endSilence() { m.askedAt, m.rescue = time.Time{}, rescue{} }
-
 // tendLinks runs with each request to the relay, so it needs no timers of its own.
 func (m *machine) tendLinks(now time.Time) {
 	m.beginSilence(now)
@@ -120,10 +111,6 @@ func (m *machine) tendLinks(now time.Time) {
 	if access := m.finder.tls; !m.rescue.tried && !access.off && access.expected() && m.silentFor(now, triesBeforeDial) {
 		m.rescue = rescue{link: access.over(m.relay), tried: true}
 	}
-}
-
-func (m *machine) silentFor(now time.Time, tries time.Duration) bool {
-	return !m.askedAt.IsZero() && now.Sub(m.askedAt) >= m.relay.patience()+(tries-1)*retryInterval
 }
 
 // rescued joins over the new stream, once that has answered and the silence is

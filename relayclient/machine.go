@@ -241,18 +241,6 @@ func (m *machine) deadline() time.Time {
 	return earliest(earliest(m.wakeAt, m.lostAt()), m.homing.retryAt)
 }
 
-// lostAt is when the relay's silence has lasted too long.
-func (m *machine) lostAt() time.Time {
-	switch {
-	case m.phase == joining && m.join.sent == 0:
-		return m.wakeAt.Add(joinTimeout) // it has not been asked yet
-	case !m.persistent:
-		return m.heard.Add(joinTimeout)
-	default:
-		return m.heard.Add(lostAfter)
-	}
-}
-
 func (m *machine) tick(now time.Time) {
 	switch {
 	case m.phase == stopped || now.Before(m.deadline()):
@@ -273,30 +261,6 @@ func (m *machine) tick(now time.Time) {
 		m.sendJoin(now)
 	default:
 		m.keepAlive(now)
-	}
-}
-
-func (m *machine) lose(now time.Time) {
-	if m.setback(m.silenceError()) {
-		m.search(now)
-	}
-}
-
-// catchUp ends a membership that lapsed while the program stood still, before
-// a datagram that waited all that time can pass for a sign of life.
-func (m *machine) catchUp(now time.Time) {
-	if m.connected && !now.Before(m.lostAt()) {
-		m.lose(now)
-	}
-}
-
-// woke follows a sleep of the whole machine, which our clock does not count.
-func (m *machine) woke(now time.Time) {
-	if m.connected {
-		m.lose(now)
-	} else if m.phase == searching && m.persistent {
-		m.outageStart = now
-		m.search(now)
 	}
 }
 
@@ -338,14 +302,5 @@ func (m *machine) handleRelay(now time.Time, t ghost.Type, payload []byte) {
 func (m *machine) refresh(now time.Time) {
 	if m.phase == joined && now.Sub(m.queriedAt) >= refreshInterval {
 		m.query(now)
-	}
-}
-
-func (m *machine) networkChanged(now time.Time) {
-	switch {
-	case m.phase == searching && m.nudges.grant(now, retryInterval):
-		m.finder.retryNow(now)
-	case m.phase == joined && now.Sub(m.keepaliveAt) >= refreshInterval && m.nudges.grant(now, refreshInterval) && !m.rescued(now):
-		m.keepAlive(now)
 	}
 }

@@ -86,7 +86,7 @@ func (m *machine) handleVerdict(now time.Time, payload []byte) {
 		m.privateTwin = reply.PrivateTwin
 		m.admitted(now, reply.SessionID, reply.Room)
 		if m.join.hasRoster {
-			m.takeRoster(m.join.roster)
+			m.takeRoster(now, m.join.roster)
 		}
 	case reply.Verdict == ghost.RefusedAddressTaken && m.addresses.pickAnother():
 		m.beginJoin(now, now)
@@ -184,25 +184,19 @@ func (m *machine) handleSessions(now time.Time, payload []byte) {
 	case m.phase == joining:
 		m.join.roster, m.join.hasRoster = list, m.join.sent > 0
 	default:
-		m.takeRoster(list)
+		m.takeRoster(now, list)
 	}
 }
 
-// takeRoster is no sign of life: a list may come unasked, to one who cannot be heard.
-func (m *machine) takeRoster(list []ghost.Member) {
+// takeRoster completes a join. Later on a list is no sign of life, since it may
+// come unasked to one who cannot be heard.
+func (m *machine) takeRoster(now time.Time, list []ghost.Member) {
 	if m.phase == verifying {
-		m.endSilence()
+		m.answered(now)
 		m.establish()
 	}
 	m.rosterInDoubt = false
 	m.updateRoster(list)
-}
-
-// handleShutdown starts the outage now, and not after lostAfter.
-func (m *machine) handleShutdown(now time.Time, payload []byte) {
-	if notice, err := ghost.DecodeExtShutdown(payload); err == nil && notice.Nonce == m.join.nonce && m.setback(m.shutdownError()) {
-		m.search(now)
-	}
 }
 
 func (m *machine) updateRoster(list []ghost.Member) {

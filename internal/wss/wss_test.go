@@ -196,6 +196,7 @@ func TestAStalledHandshakeIsCutOff(t *testing.T) {
 func TestAnotherSitesScriptIsRefused(t *testing.T) {
 	_, target := serve(t, nil, Limits{}, echo)
 	client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
+	//nolint:bodyclose // the library closes it
 	_, response, err := websocket.Dial(context.Background(), "wss://"+target.Addr.String()+path, &websocket.DialOptions{
 		HTTPClient: client, Subprotocols: []string{subprotocol}, HTTPHeader: http.Header{"Origin": {"https://example.org"}},
 	})

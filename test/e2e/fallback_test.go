@@ -209,8 +209,8 @@ func flood(from, to *lab.Socket, address netip.AddrPort) (delays []time.Duration
 	start := time.Now()
 	go func() {
 		packet := make([]byte, 1000)
-		for i := range time.Duration(2500) {
-			time.Sleep(time.Until(start.Add(i * 2 * time.Millisecond)))
+		for i := range 2500 {
+			time.Sleep(time.Until(start.Add(time.Duration(i) * 2 * time.Millisecond)))
 			binary.BigEndian.PutUint64(packet, uint64(time.Since(start)))
 			_, _ = from.WriteToUDPAddrPort(packet, address)
 		}
