@@ -1,6 +1,8 @@
 package daemon
 
 import (
+	"slices"
+
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/members"
 	"github.com/ghostlan/ghostlan/internal/reach"
@@ -69,7 +71,7 @@ func (r *privateRoom) describe(now relayclient.Status, member members.Member, pe
 	}
 	switch why := path.WhyRelayed; {
 	case why == "":
-	case now.Link == relayclient.LinkTLS && (why == "no_public_address" || why == "no_answer"):
+	case now.Link == relayclient.LinkTLS && !slices.Contains([]string{"searching", "direct_off_here", "direct_off_there", "relay_is_better"}, why):
 		peer.WhyRelayed = udpBlocked
 	default:
 		peer.WhyRelayed = &control.Reason{Code: why, Message: whyRelayed[why]}

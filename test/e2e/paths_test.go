@@ -146,8 +146,14 @@ func TestWithDirectOffNoPacketLeavesForAMember(t *testing.T) {
 	startMatch(alice, bob)
 	alice.waitForRelay("direct_off_here")
 	bob.waitForRelay("direct_off_there")
-	if seen := bob.MustRun("nft", "list", "counter", "ip", "spy", "seen"); !strings.Contains(seen, "packets 0 ") {
-		t.Errorf("Bob saw Alice's address: %s", seen)
+	sawNothing := func() bool {
+		return strings.Contains(bob.MustRun("nft", "list", "counter", "ip", "spy", "seen"), "packets 0 ")
+	}
+	if !sawNothing() {
+		t.Error("Bob saw Alice's address")
+	}
+	if alice.MustRun("ping", "-c1", bob.IPv4().String()); sawNothing() {
+		t.Error("the counter counts nothing")
 	}
 }
 

@@ -39,11 +39,19 @@ func (p *Path) beats(now time.Duration, other *Path) bool {
 		return true
 	case otherLoss.clearlyBelow(loss) && otherRTT <= rtt+maxDetour+tolerance:
 		return false
+	case p.shunned(now) || p.shuns > 0 && loss.rate() > otherLoss.rate()+lossyShare:
+		return false
 	case p.rank() > other.rank():
 		return rtt <= otherRTT+tolerance/2
 	default:
 		return rtt+tolerance < otherRTT
 	}
+}
+
+// shunned gives a mildly lossy path no second chance for a while: pings alone
+// would soon show a clean spell.
+func (p *Path) shunned(now time.Duration) bool {
+	return p.shuns > 0 && now-p.shunnedAt < doubled(minShun, p.shuns-1, maxShun)
 }
 
 func (p *Path) onProbation(now time.Duration) bool {
@@ -79,6 +87,9 @@ func (s *Set) flee(now time.Duration) {
 	s.contest.challenger = nil
 	refuge := s.best(now, func(p *Path) bool { return p.answeredAt > dead.waitingSince && !p.quiet(now) })
 	if refuge == nil {
+		if dead.changedAt == now {
+			s.search.restart(now) // the member does the same, so this needs no relay
+		}
 		return
 	}
 	if now-dead.failedAt >= forgiveAfter {
@@ -99,6 +110,9 @@ func (s *Set) holdContest(now time.Duration) {
 		s.contest.challenger, s.contest.since = challenger, now
 	}
 	if challenger != nil && !challenger.quiet(now) && (now-s.contest.since >= leadFor || !s.contest.decided && challenger != s.relay) {
+		if old := s.primary; challenger.loss.since(now, lossWindow, false).clearlyBelow(old.loss.since(now, lossWindow, false)) {
+			old.shuns, old.shunnedAt = old.shuns+1, now
+		}
 		s.primary, s.contest = challenger, contest{decided: true}
 	}
 }

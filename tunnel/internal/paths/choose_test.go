@@ -7,10 +7,11 @@ import (
 )
 
 func TestACutDirectPathIsAShortGap(t *testing.T) {
-	eachSeed(t, 8, func(t *testing.T, seed uint64) {
+	eachSeed(t, 20, func(t *testing.T, seed uint64) {
 		for redundancy, limit := range map[Redundancy]time.Duration{Off: 500 * ms, Auto: 300 * ms, Always: 60 * ms} {
 			s := newSim(t, seed, redundancy)
 			s.wan.jitter, s.relay.jitter = 5*ms, 5*ms
+			s.run(time.Duration(s.random.IntN(16000)) * ms) // an idle spell can put the pings of both paths in step
 			s.settle()
 			s.wan.cut = true
 			if v := s.watch(3 * time.Second); v.gap > limit || (redundancy == Always && v.lost > 0) || s.alice.IsDirect() {
@@ -125,7 +126,7 @@ func TestAStallAtEitherEndMovesNothing(t *testing.T) {
 	s.bob.ownLoss = 1
 	s.run(time.Second)
 	s.bob.ownLoss = 0
-	if s.run(10 * time.Second); !s.bothDirect() || s.alice.Report(s.now).Loss > 0 {
+	if s.run(10 * time.Second); !s.bothDirect() {
 		t.Errorf("Alice has %+v", s.alice.Report(s.now))
 	}
 }
@@ -142,6 +143,80 @@ func TestATransferDoesNotDriveItselfOntoTheRelay(t *testing.T) {
 	s.wan.delay, s.wan.loss = 15*ms, 0
 	if s.run(30 * time.Second); s.alice.moves > 0 || s.alice.copies > 0 {
 		t.Errorf("%d moves and %d copies", s.alice.moves, s.alice.copies)
+	}
+}
+
+func TestAGameThatSpeaksTCPIsNoTransfer(t *testing.T) {
+	s := newSim(t, 1, Auto)
+	s.settle()
+	s.alice.size = 1000
+	for range 30 {
+		s.wan.delay += 5 * ms
+		s.alice.play(Stream)
+		s.run(time.Second)
+	}
+	if s.alice.IsDirect() {
+		t.Errorf("Alice has %+v", s.alice.Report(s.now))
+	}
+}
+
+func TestMildLossDoesNotFlap(t *testing.T) {
+	for _, loss := range []float64{0.02, 0.03} {
+		s := newSim(t, 1, Auto)
+		s.settle()
+		s.wan.loss = loss
+		if s.run(10 * time.Minute); s.alice.moves > 7 {
+			t.Errorf("a loss of %v made %d moves", loss, s.alice.moves)
+		}
+		s.wan.loss = 0
+		s.within(maxShun+lossWindow, "they go direct again", s.bothDirect)
+	}
+}
+
+func TestTheBestPathReturnsAfterABlipThoughAWorseOneIsUp(t *testing.T) {
+	s := newSim(t, 1, Auto)
+	s.lan, s.wan.delay = line{delay: ms}, 80*ms
+	s.settle()
+	s.lan.cut = true
+	s.run(5 * time.Second)
+	s.lan.cut = false
+	s.within(12*time.Second, "the LAN is back", func() bool { return s.alice.Primary().Addr == s.bob.home })
+}
+
+func TestTheRelaysDeathRestartsTheSearch(t *testing.T) {
+	s := newSim(t, 1, Auto)
+	s.wan.cut, s.alice.playing = true, true
+	s.run(2 * time.Minute)
+	s.wan.cut, s.relay.cut = false, true
+	if v := s.watch(5 * time.Second); v.gap > time.Second {
+		t.Errorf("saw %+v", v)
+	}
+}
+
+func TestOneWhoOnlyReceivesNoticesSilence(t *testing.T) {
+	eachSeed(t, 40, func(t *testing.T, seed uint64) {
+		s := newSim(t, seed, Auto)
+		s.wan.delay = 2 * ms
+		s.settle()
+		s.wan.cut, s.relay.cut = true, true
+		clear(s.flying[:])
+		s.within(600*ms, "Bob suspects the relay", func() bool { return s.bob.quiets > 0 })
+	})
+}
+
+func TestDropoutsShowAsLoss(t *testing.T) {
+	s := newSim(t, 1, Auto)
+	s.settle()
+	lost := s.lossDuring(func() {
+		for range 10 {
+			s.alice.ownLoss = 1
+			s.run(400 * ms)
+			s.alice.ownLoss = 0
+			s.run(2600 * ms)
+		}
+	})
+	if r := s.alice.Report(s.now); r.Loss < lost/2 || r.Loss > lost*3/2 {
+		t.Errorf("the game lost %.3f, and Alice has %+v", lost, r)
 	}
 }
 

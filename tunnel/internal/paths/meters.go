@@ -80,14 +80,14 @@ type lossMeter struct {
 type lossSecond struct {
 	tally
 	start time.Duration
-	// bulk marks loss that a transfer of ours may have caused.
-	bulk bool
+	// excused marks loss that says little of the path: a transfer's own, or an outage's.
+	excused bool
 }
 
 func (m *lossMeter) forgetCounts() { m.counting = false }
 
 // add takes the two counts, and returns what they add.
-func (m *lossMeter) add(now time.Duration, sent, received uint32, bulk bool) (added tally) {
+func (m *lossMeter) add(now time.Duration, sent, received uint32, excused bool) (added tally) {
 	// No more frames than this overtake a ping. Beyond it, the member has begun to count anew.
 	const maxOvertaking = 256
 	newlySent, newlyReceived := int64(sent-m.sent), int64(received-m.received)
@@ -108,13 +108,13 @@ func (m *lossMeter) add(now time.Duration, sent, received uint32, bulk bool) (ad
 		*second = lossSecond{start: start}
 	}
 	second.add(added)
-	second.bulk = second.bulk || bulk
+	second.excused = second.excused || excused
 	return added
 }
 
-func (m *lossMeter) since(now, window time.Duration, withBulk bool) (total tally) {
+func (m *lossMeter) since(now, window time.Duration, withExcused bool) (total tally) {
 	for i := range m.seconds {
-		if second := &m.seconds[i]; now-second.start < window && (withBulk || !second.bulk) {
+		if second := &m.seconds[i]; now-second.start < window && (withExcused || !second.excused) {
 			total.add(second.tally)
 		}
 	}

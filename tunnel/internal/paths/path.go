@@ -38,6 +38,9 @@ type Path struct {
 	// failures counts the times that traffic had to flee it. failedAt is its last outage since.
 	failures int
 	failedAt time.Duration
+	// shuns counts the times that traffic left it for its loss, the last at shunnedAt.
+	shuns     int
+	shunnedAt time.Duration
 
 	rtt    rttMeter
 	loss   lossMeter
@@ -75,7 +78,7 @@ func (p *Path) quiet(now time.Duration) bool {
 
 // evidence is how many losses in a row are more than this path's usual bad luck.
 func (p *Path) evidence(now time.Duration) int {
-	return 3 + int(25*min(p.loss.since(now, lossWindow, true).rate(), 0.4))
+	return 3 + int(25*min(p.loss.since(now, lossWindow, false).rate(), 0.4))
 }
 
 // judge takes a path for down when enough pings in a row are overdue.
@@ -95,7 +98,6 @@ func (p *Path) judge(now time.Duration) {
 		if now-p.failedAt < forgiveAfter {
 			p.failedAt = now
 		}
-		p.loss.forgetCounts() // an outage says nothing of how lossy the path is
 	}
 }
 
@@ -132,15 +134,17 @@ func (s *Set) pingInterval(now time.Duration, p *Path) time.Duration {
 			return pingStandby
 		case p == s.primary || p == s.relay:
 			return pingIdle
+		case now-p.changedAt < settledRoundGap:
+			return pingIdleSpare
 		default:
 			return 0
 		}
 	}
-	used := s.usedAt > p.pingedAt
+	used := s.usedAt+pingInUse > p.pingedAt
 	switch {
 	case p.quiet(now), !p.proven():
 		return BusyTick
-	case p != s.primary && s.primary.quiet(now) && p.answeredAt < s.primary.waitingSince:
+	case p != s.primary && s.primary.quiet(now) && p.answeredAt <= s.primary.waitingSince:
 		return BusyTick // it may be needed in a moment
 	case s.contest.challenger != nil && (p == s.primary || p == s.contest.challenger):
 		return pingPunch
@@ -182,11 +186,15 @@ func (s *Set) handlePing(now time.Duration, from netip.AddrPort, token uint64) {
 }
 
 // handlePong goes by the token: a PC with several addresses may answer from another.
-func (s *Set) handlePong(now time.Duration, token uint64, received uint32) {
+func (s *Set) handlePong(now time.Duration, from netip.AddrPort, token uint64, received uint32) {
 	if token == 0 {
 		return
 	}
+	source := s.Find(from)
 	for _, p := range *s.all.Load() {
+		if source != nil && source != p && source.up {
+			continue // one route under two names, whose frames the member counts as one
+		}
 		if p.sizing.token == token {
 			p.sizePassed()
 			return
@@ -206,6 +214,9 @@ func (s *Set) answered(now time.Duration, p *Path, ping sentPing, received uint3
 		if now-ping.at > 2*maxPatience {
 			return // it waited out a freeze in some queue
 		}
+		if now-p.changedAt > maxDropout {
+			p.loss.forgetCounts()
+		}
 		p.up, p.changedAt = true, now
 		s.local.config.Wake()
 	}
@@ -220,9 +231,11 @@ func (s *Set) answered(now time.Duration, p *Path, ping sentPing, received uint3
 			p.waitingSince = later.at
 		}
 	}
-	counted := p.loss.add(now, ping.sent, received, s.inBulk(now))
-	if p == s.primary && now < s.copyUntil {
-		s.local.governor.observe(counted, now-ping.at > p.rtt.least+queueDelay)
+	// The answers that follow an outage bring its count.
+	afterOutage := p.answers <= provenAfter
+	counted := p.loss.add(now, ping.sent, received, s.inBulk(now) || afterOutage)
+	if p == s.primary && now < s.copyUntil && !afterOutage {
+		s.governor.observe(counted, now-ping.at > p.rtt.least+queueDelay)
 	}
 }
 

@@ -32,20 +32,20 @@ type Local struct {
 	config Config
 	offer  offer
 	// RelayPads is set while each datagram to the relay is full size, whatever it holds.
-	RelayPads bool
-	governor  governor
+	RelayPads atomic.Bool
+	budget    budget
 	scratch   [MaxWhole]byte
 }
 
 // NewLocal returns a Local that offers no address yet.
 func NewLocal(config Config) *Local {
 	l := &Local{config: config, offer: offer{direct: config.Direct}}
-	l.governor.init(config.Redundancy)
+	l.budget.init(config.Redundancy)
 	return l
 }
 
 // Tick runs the shared timers. It comes before the Sets' own.
-func (l *Local) Tick(now time.Duration) { l.governor.tick(now) }
+func (l *Local) Tick(now time.Duration) { l.budget.refill(now) }
 
 // Wire seals a message for the Set's member and sends it on one path.
 type Wire interface {
@@ -61,9 +61,10 @@ type Set struct {
 	wire  Wire
 
 	// The packet path uses these.
-	all     atomic.Pointer[[]*Path] // the relay comes first
-	route   atomic.Pointer[route]
-	traffic atomic.Uint32 // the Traffic since the last Tick
+	all      atomic.Pointer[[]*Path] // the relay comes first
+	route    atomic.Pointer[route]
+	traffic  atomic.Uint32 // the Traffic since the last Tick
+	streamed atomic.Int64  // bytes in big packets that are not datagrams, since streamedFrom
 
 	relay   *Path
 	primary *Path
@@ -73,8 +74,9 @@ type Set struct {
 	search  search
 
 	// When there was last any traffic, a big packet, and a bulk transfer.
-	usedAt, bigAt, bulkAt time.Duration
-	copyUntil             time.Duration
+	usedAt, bigAt, bulkAt   time.Duration
+	streamedFrom, copyUntil time.Duration
+	governor                governor
 }
 
 type route struct{ first, second *Path }
@@ -82,7 +84,7 @@ type route struct{ first, second *Path }
 // NewSet returns a Set that sends through the relay.
 func (l *Local) NewSet(wire Wire) *Set {
 	s := &Set{local: l, wire: wire, relay: newPath(netip.AddrPort{}), usedAt: never, bigAt: never, bulkAt: never}
-	s.primary = s.relay
+	s.primary, s.governor.verdictAt = s.relay, never
 	s.all.Store(&[]*Path{s.relay})
 	s.route.Store(&route{first: s.relay})
 	return s
@@ -102,7 +104,6 @@ const (
 
 	inbound
 	big
-	bulk
 )
 
 // Route returns the path for a body, and the path for its copy if it gets one.
@@ -110,11 +111,12 @@ const (
 func (s *Set) Route(sort Traffic, size int) (first, second *Path) {
 	r := s.route.Load()
 	switch {
-	case size > MinWhole && sort == Datagram:
-		sort |= big
 	case size > MinWhole:
-		sort |= big | bulk
-	case sort == Datagram && r.second != nil && s.local.governor.spend(size):
+		if sort != Datagram {
+			s.streamed.Add(int64(size))
+		}
+		sort |= big
+	case sort == Datagram && r.second != nil && s.local.budget.spend(s.local.costOfCopy(r.second, size)):
 		second = r.second
 	}
 	s.note(sort)
@@ -172,7 +174,7 @@ func (s *Set) Handle(now time.Duration, from netip.AddrPort, raw []byte) bool {
 	case kindPing:
 		s.handlePing(now, from, m.token)
 	case kindPong:
-		s.handlePong(now, m.token, m.received)
+		s.handlePong(now, from, m.token, m.received)
 	case kindAsk, kindAnswer:
 		s.handleOffer(now, m)
 	}
@@ -181,21 +183,13 @@ func (s *Set) Handle(now time.Duration, from netip.AddrPort, raw []byte) bool {
 
 // Tick runs the timers. It reports whether the next is due in BusyTick, and not IdleTick.
 func (s *Set) Tick(now time.Duration) (busy bool) {
-	traffic := Traffic(s.traffic.Swap(0))
-	if traffic != 0 {
-		s.usedAt = now
-	}
-	if traffic&big != 0 {
-		s.bigAt = now
-	}
-	if traffic&bulk != 0 {
-		s.bulkAt = now
-	}
+	s.takeTraffic(now)
 	for _, path := range *s.all.Load() {
 		path.judge(now)
 	}
 	s.choose(now)
 	busy = s.driveSearch(now)
+	s.governor.tick(now, &s.primary.rtt)
 	s.publish(now)
 	for _, path := range *s.all.Load() {
 		if path == s.primary || path == s.standby {
@@ -205,6 +199,23 @@ func (s *Set) Tick(now time.Duration) (busy bool) {
 	}
 	s.watchRelay(now)
 	return busy || s.inUse(now)
+}
+
+func (s *Set) takeTraffic(now time.Duration) {
+	traffic := Traffic(s.traffic.Swap(0))
+	if traffic != 0 {
+		s.usedAt = now
+	}
+	if traffic&big != 0 {
+		s.bigAt = now
+	}
+	if s.streamed.Load() >= bulkBytesPerSecond {
+		s.bulkAt = now
+	}
+	if now-s.streamedFrom >= time.Second {
+		s.streamed.Store(0)
+		s.streamedFrom = now
+	}
 }
 
 func (s *Set) inUse(now time.Duration) bool { return now-s.usedAt < usedFor }

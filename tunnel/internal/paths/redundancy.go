@@ -30,18 +30,6 @@ const (
 	budgetBurst  = 250 * time.Millisecond
 	// What a copy costs besides its body: the IP, UDP, Game and frame headers.
 	copyOverhead = 72
-
-	// A line is strained when most answers are queueDelay late, or it loses this
-	// share twice running. Once is within the luck of a merely lossy line.
-	strainedLoss = 0.10
-	queueDelay   = 50 * time.Millisecond
-	watchFor     = 3 * time.Second
-	// Copies then pause, for queues to drain and for the line to be measured without them.
-	drainFor = 500 * time.Millisecond
-	trialFor = 1500 * time.Millisecond
-	// The verdict stands for this long, and longer each time that it is repeated.
-	minVerdict = 30 * time.Second
-	maxVerdict = 4 * time.Minute
 )
 
 // pathForCopies returns nil when there are to be none.
@@ -59,7 +47,7 @@ func (s *Set) pathForCopies(now time.Duration) *Path {
 		return s.standby
 	case quiet && s.primary != s.relay:
 		return s.relay // even unproven, it is the better bet
-	case mode == Auto && (now >= s.copyUntil || !s.primary.up || !s.local.governor.allows()):
+	case mode == Auto && (now >= s.copyUntil || !s.primary.up || !s.governor.allows()):
 		return nil
 	case s.standby != nil && s.standby.rtt.typical() <= s.primary.rtt.typical()+maxDetour &&
 		!s.primary.loss.since(now, lossWindow, true).clearlyBelow(s.standby.loss.since(now, lossWindow, true)):
@@ -69,110 +57,41 @@ func (s *Set) pathForCopies(now time.Duration) *Path {
 	}
 }
 
-type phase uint8
-
-const (
-	watching phase = iota
-	draining
-	onTrial
-	resting
-)
-
-// governor keeps the copies to all members within a budget, and finds out by
-// experiment whether they overload this PC's line, which they all share.
-type governor struct {
+// budget bounds the copies to all members together.
+type budget struct {
 	credit     atomic.Int64 // bytes
-	overBudget atomic.Uint64
+	refused    atomic.Uint64
 	rate       int64
 	refilledAt time.Duration
-
-	phase phase
-	until time.Duration
-	// seen is the phase so far, and watched the last one with copies.
-	seen, watched strain
-	// guilty is the last verdict, given so many times in a row.
-	guilty    bool
-	verdicts  int
-	verdictAt time.Duration
 }
 
-type strain struct {
-	tally
-	answers, late int
-}
-
-func (s strain) queued() bool { return s.late*2 > s.answers }
-
-func (g *governor) init(mode Redundancy) {
-	if g.rate = autoBudget; mode == Always {
-		g.rate = alwaysBudget
+func (b *budget) init(mode Redundancy) {
+	if b.rate, b.refilledAt = autoBudget, -budgetBurst; mode == Always {
+		b.rate = alwaysBudget
 	}
-	g.verdictAt, g.refilledAt = never, -budgetBurst
 }
 
-func (g *governor) spend(size int) bool {
-	if g.credit.Load() <= 0 {
-		g.overBudget.Add(1)
+func (b *budget) refill(now time.Duration) {
+	earned := func(d time.Duration) int64 { return b.rate * int64(min(d, budgetBurst)) / int64(time.Second) }
+	b.credit.Add(min(earned(now-b.refilledAt), earned(budgetBurst)-b.credit.Load()))
+	b.refilledAt = now
+}
+
+func (b *budget) spend(bytes int) bool {
+	if b.credit.Load() <= 0 {
+		b.refused.Add(1)
 		return false
 	}
-	g.credit.Add(-int64(size + copyOverhead))
+	b.credit.Add(-int64(bytes))
 	return true
 }
 
+func (l *Local) costOfCopy(path *Path, size int) int {
+	if path.IsRelay() && l.RelayPads.Load() {
+		size = MaxRelayWhole
+	}
+	return size + copyOverhead
+}
+
 // TakeOverBudget counts the copies that were left out since the last call. Any goroutine may call it.
-func (l *Local) TakeOverBudget() uint64 { return l.governor.overBudget.Swap(0) }
-
-func (g *governor) allows() bool { return g.phase == watching }
-
-// observe takes an answer from a path that wants copies.
-func (g *governor) observe(counted tally, late bool) {
-	g.seen.add(counted)
-	if g.seen.answers++; late {
-		g.seen.late++
-	}
-}
-
-func (g *governor) tick(now time.Duration) {
-	earned := func(d time.Duration) int64 { return g.rate * int64(min(d, budgetBurst)) / int64(time.Second) }
-	g.credit.Add(min(earned(now-g.refilledAt), earned(budgetBurst)-g.credit.Load()))
-	if g.refilledAt = now; now < g.until {
-		return
-	}
-	seen := g.seen
-	g.seen = strain{}
-	switch g.phase {
-	case watching:
-		g.watch(now, seen)
-	case draining:
-		g.phase, g.until = onTrial, now+trialFor
-	case onTrial:
-		g.decide(now, seen)
-	case resting:
-		g.phase, g.until, g.watched = watching, now+watchFor, strain{}
-	}
-}
-
-func (g *governor) watch(now time.Duration, seen strain) {
-	const leastAnswers = 10
-	strained := seen.queued() || min(seen.rate(), g.watched.rate()) >= strainedLoss
-	g.watched, g.until = seen, now+watchFor
-	if strained && seen.answers >= leastAnswers && now-g.verdictAt >= g.verdictLasts() {
-		g.phase, g.until = draining, now+drainFor
-	}
-}
-
-func (g *governor) verdictLasts() time.Duration {
-	return doubled(minVerdict, max(g.verdicts-1, 0), maxVerdict)
-}
-
-func (g *governor) decide(now time.Duration, without strain) {
-	lessLoss := without.clearlyBelow(g.watched.tally) && without.rate() < g.watched.rate()/2
-	guilty := lessLoss || g.watched.queued() && without.late*4 < without.answers
-	if guilty != g.guilty || now-g.verdictAt > 2*maxVerdict {
-		g.verdicts = 0
-	}
-	g.guilty, g.verdicts, g.verdictAt = guilty, g.verdicts+1, now
-	if g.phase, g.until = watching, now+watchFor; guilty {
-		g.phase, g.until = resting, now+g.verdictLasts()
-	}
-}
+func (l *Local) TakeOverBudget() uint64 { return l.budget.refused.Swap(0) }

@@ -21,11 +21,15 @@ type search struct {
 
 	round uint32
 	// rounds counts those since the last news.
-	rounds    int
-	roundAt   time.Duration
-	asking    bool
-	askAt     time.Duration
-	admitFrom time.Duration
+	rounds  int
+	roundAt time.Duration
+	asking  bool
+	askAt   time.Duration
+	// stagger varies who asks first. Some Linux routers let a punch through only if their side does.
+	stagger float64
+
+	punchUntil      time.Duration
+	admits, punches allowance
 }
 
 func (h *search) restart(now time.Duration) { h.rounds, h.roundAt = 0, now }
@@ -65,7 +69,7 @@ func (s *Set) Reoffer(now time.Duration) {
 // forgive ends every probation: an address has changed, which explains any failure.
 func (s *Set) forgive() {
 	for _, p := range *s.all.Load() {
-		p.failedAt = never
+		p.failedAt, p.shuns = never, 0
 	}
 }
 
@@ -90,8 +94,7 @@ func (s *Set) mayGoDirect() bool {
 
 // admit adds a path, or returns nil.
 func (s *Set) admit(now time.Duration, addr netip.AddrPort) *Path {
-	h := &s.search
-	if !s.mayGoDirect() || !Usable(addr) || h.admitFrom-now >= admitBurst*admitGap {
+	if !s.mayGoDirect() || !Usable(addr) || !s.worthTrying(addr) {
 		return nil
 	}
 	if len(s.direct()) == maxDirectPaths {
@@ -99,7 +102,9 @@ func (s *Set) admit(now time.Duration, addr netip.AddrPort) *Path {
 			return nil
 		}
 	}
-	h.admitFrom = max(h.admitFrom, now) + admitGap
+	if !s.search.admits.take(now, admitGap, admitBurst) {
+		return nil
+	}
 	p := newPath(addr)
 	s.all.Store(new(append(slices.Clone(*s.all.Load()), p)))
 	return p
@@ -110,13 +115,20 @@ func (s *Set) isSpare(p *Path) bool {
 }
 
 func (s *Set) punch(now time.Duration) {
-	for _, addr := range s.search.remote.endpoints {
+	h := &s.search
+	if now >= h.punchUntil-punchFor/2 {
+		if !h.punches.take(now, punchGap, punchBurst) {
+			return
+		}
+		h.punchUntil = now + punchFor
+	}
+	for _, addr := range h.remote.endpoints {
 		p := s.Find(addr)
-		if p == nil && s.worthTrying(addr) {
+		if p == nil {
 			p = s.admit(now, addr)
 		}
 		if p != nil {
-			p.punchUntil = now + punchFor
+			p.punchUntil = h.punchUntil
 			s.drivePings(now, p)
 		}
 	}
@@ -151,7 +163,8 @@ func (s *Set) nextRound() time.Duration {
 	case !s.mayGoDirect(), slices.ContainsFunc(s.direct(), (*Path).proven):
 		return h.roundAt + settledRoundGap
 	}
-	return s.search.roundAt + doubled(minRoundGap, s.search.rounds-1, maxRoundGap)
+	gap := doubled(minRoundGap, s.search.rounds-1, maxRoundGap)
+	return s.search.roundAt + gap - time.Duration(s.search.stagger*float64(gap)/4)
 }
 
 func (s *Set) sendOffer(kind byte, round uint32) {
@@ -180,7 +193,7 @@ func (s *Set) handleOffer(now time.Duration, m message) {
 		s.forgive()
 	}
 	if h.remote, h.heardOffer = m.offer, true; h.rounds > 0 {
-		h.roundAt = now // one round serves both sides
+		h.roundAt, h.stagger = now, s.local.config.Random.Float64() // one round serves both sides
 	}
 	if s.mayGoDirect() {
 		s.punch(now)

@@ -75,14 +75,10 @@ func TestNoPathLeadsThroughOurAdapterOrToAService(t *testing.T) {
 		"192.168.1.255:5000", "192.168.1.1:53", "[fe80::1]:5000", "[ff02::1]:5000", "198.51.100.9:0", "192.168.1.1:5000",
 	} {
 		s := newSim(t, 1, Auto)
+		s.alice.Handle(s.now, netip.MustParseAddrPort(bad), message{kind: kindPing, token: 1}.appendTo(nil))
 		if s.offerToAlice(1, netip.MustParseAddrPort(bad)); len(s.alice.direct()) > 0 {
 			t.Errorf("%s was tried", bad)
 		}
-	}
-	s := newSim(t, 1, Auto)
-	s.alice.Handle(s.now, netip.MustParseAddrPort("10.80.0.3:5000"), message{kind: kindPing, token: 1}.appendTo(nil))
-	if s.alice.messages > 0 {
-		t.Error("a ping from inside the room was answered")
 	}
 }
 
@@ -100,6 +96,19 @@ func TestAMemberCannotMakeUsOpenThousandsOfFlows(t *testing.T) {
 	}
 	if flows := len(s.alice.flows); flows < MaxEndpoints || flows > 64 {
 		t.Errorf("a minute of offers opened %d flows", flows)
+	}
+}
+
+func TestAMemberCannotKeepUsPingingAStranger(t *testing.T) {
+	s := newSim(t, 1, Auto)
+	s.relay.cut = true
+	stranger := netip.MustParseAddrPort("203.0.113.1:2000")
+	for round := range uint32(300) {
+		s.offerToAlice(round, stranger)
+		s.run(time.Second)
+	}
+	if sent := s.alice.Find(stranger).sent.Load(); sent > 300 {
+		t.Errorf("five minutes of asking made %d pings", sent)
 	}
 }
 

@@ -64,6 +64,7 @@ type node struct {
 
 	nat          natKind
 	home, public netip.AddrPort
+	alias        netip.AddrPort // a second address on the LAN, which it never sends from
 	// flows maps each destination to the address that it sees.
 	flows map[netip.AddrPort]netip.AddrPort
 	// ownLoss applies to every path, and so does a rate in bytes a second, with its queue.
@@ -154,7 +155,7 @@ func (s *sim) dueAt(at time.Duration) *[]frame { return &s.flying[at%time.Second
 func (s *sim) chance(p float64) bool { return p > 0 && s.random.Float64() < p }
 
 func (n *node) letsIn(f frame) bool {
-	return !f.at.IsValid() || f.at == n.home || f.at == n.flows[f.from] || (n.nat == noNAT && f.at == n.public)
+	return !f.at.IsValid() || f.at == n.home || f.at == n.alias || f.at == n.flows[f.from] || (n.nat == noNAT && f.at == n.public)
 }
 
 func (s *sim) deliver(f frame) {
@@ -265,6 +266,16 @@ func (s *sim) watch(d time.Duration) (v seen) {
 }
 
 var sweep = flag.Uint("sweep", 1, "run this many times as many seeds")
+
+// lossDuring is watch for a stretch of time that the caller runs.
+func (s *sim) lossDuring(run func()) float64 {
+	first := len(s.alice.arrivals)
+	run()
+	end := len(s.alice.arrivals)
+	s.run(400 * ms)
+	arrived := slices.DeleteFunc(slices.Clone(s.alice.arrivals[first:end]), func(at time.Duration) bool { return at == 0 })
+	return 1 - float64(len(arrived))/float64(end-first)
+}
 
 func eachSeed(t *testing.T, seeds uint64, test func(t *testing.T, seed uint64)) {
 	t.Helper()

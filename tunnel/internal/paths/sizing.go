@@ -47,7 +47,7 @@ func (p *Path) ceiling() int {
 func (s *Set) driveSizing(now time.Duration, p *Path) (busy bool) {
 	z := &p.sizing
 	switch {
-	case !p.proven() || p.IsRelay() && s.local.RelayPads:
+	case !p.proven() || p.IsRelay() && s.local.RelayPads.Load():
 		return false
 	case z.running:
 	case !z.known:

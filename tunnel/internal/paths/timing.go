@@ -16,7 +16,7 @@ const (
 	// A timer that is due this soon runs now, and not a whole tick late.
 	tickSlack = BusyTick / 4
 
-	// A path in use is pinged this often, but never more often than it is used.
+	// A path in use is pinged this often, but only twice after a lone packet.
 	pingInUse = 100 * time.Millisecond
 	// The standby is kept fresh enough to be trusted with copies.
 	pingStandby = 500 * time.Millisecond
@@ -28,7 +28,7 @@ const (
 	// side starts late.
 	pingPunch = 200 * time.Millisecond
 	punchFor  = 2 * time.Second
-	// A path that has failed is pinged as if in use for this long, and then as if idle.
+	// A path that has failed is pinged as if in use for this long, and then as a spare.
 	hopeFor = 3 * time.Second
 
 	// A ping is overdue after the round trip, its variation, and this much for busy PCs.
@@ -37,8 +37,9 @@ const (
 
 	// Traffic that pauses for less than this is still in progress.
 	usedFor = 500 * time.Millisecond
-	// A bulk transfer's queues have drained after this time.
-	bulkFor = 2 * time.Second
+	// A game that speaks TCP stays under this rate. A transfer's queues have drained after bulkFor.
+	bulkBytesPerSecond = 100_000
+	bulkFor            = 2 * time.Second
 
 	// A path must stay the better one for this long to be chosen.
 	leadFor = 2 * time.Second
@@ -47,6 +48,11 @@ const (
 	minProbation = time.Second
 	maxProbation = 30 * time.Second
 	forgiveAfter = 2 * time.Minute
+	// A path that was left for its loss is shunned for this long, and twice as long each time.
+	minShun = 30 * time.Second
+	maxShun = 8 * time.Minute
+	// An outage up to this long is part of a path's loss.
+	maxDropout = 2 * time.Second
 
 	// An offer is repeated this often while its round is punching.
 	askInterval = 250 * time.Millisecond
@@ -60,6 +66,9 @@ const (
 	// A member can have us try one new address in each admitGap, after a burst of admitBurst.
 	admitGap   = 2 * time.Second
 	admitBurst = 32
+	// The same goes for punching.
+	punchGap   = 15 * time.Second
+	punchBurst = 8
 
 	// A path that carries big packets has its size checked this often.
 	resizeInterval = 10 * time.Second
@@ -68,4 +77,15 @@ const (
 // doubled returns first doubled n times, up to limit.
 func doubled(first time.Duration, n int, limit time.Duration) time.Duration {
 	return min(first<<min(n, 16), limit)
+}
+
+// allowance lets something happen once in each gap, after a first burst.
+type allowance struct{ spentTo time.Duration }
+
+func (a *allowance) take(now, gap time.Duration, burst int) bool {
+	if a.spentTo-now > time.Duration(burst-1)*gap {
+		return false
+	}
+	a.spentTo = max(a.spentTo, now) + gap
+	return true
 }

@@ -207,7 +207,7 @@ func (m *Mesh) tick(now time.Duration) (next time.Duration) {
 	for _, address := range m.roster.Marked {
 		m.meet(now, address)
 	}
-	m.local.RelayPads = m.form() == ghost.Full
+	m.local.RelayPads.Store(m.form() == ghost.Full)
 	m.local.Tick(now)
 	for p := range m.allPeers {
 		next = min(cmp.Or(next, paths.IdleTick), m.tickPeer(now, p))
