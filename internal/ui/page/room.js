@@ -10,7 +10,7 @@ import { changes, clearFailure, costOfLeaving, showFailure, state } from './stat
 
 /** @typedef {import('./api.js').Status} Status */
 
-// How far an invite reaches can change, as when the router grants a port.
+// What holds an invite back can pass, as when the router grants a port.
 const reachLifetime = 10_000;
 
 /** @type {{room?: string, asked: number, homeOnly?: boolean, advice?: string}} */
@@ -49,7 +49,8 @@ function showRoom() {
     return;
   }
   if (reach.room !== status.room) reach = { room: status.room, asked: 0 };
-  if (status.state === 'connected' && !document.hidden && Date.now() - reach.asked > reachLifetime) {
+  const due = reach.asked === 0 || (reach.advice && Date.now() - reach.asked > reachLifetime);
+  if (status.state === 'connected' && due && !document.hidden) {
     fetchInvite().catch(() => {}); // the button says why there is none
   }
   fill(byID('room-code'), status.room);
