@@ -73,7 +73,7 @@ func TestTheRPMFromInstallToRemoval(t *testing.T) {
 
 	rpm("--erase", "ghostlan")
 	// On a system of rpm's own, other packages own these folders.
-	p.alice.MustRun("sh", "-c", "cd /usr/share && rmdir -p --ignore-fail-on-non-empty licenses fish/* zsh/site-functions icons/hicolor/scalable/apps")
+	p.alice.MustRun("sh", "-c", "cd /usr/share && rmdir -p --ignore-fail-on-non-empty licenses fish/* zsh/site-functions applications icons/hicolor/scalable/apps")
 	expectUnchanged()
 }
 
