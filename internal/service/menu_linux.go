@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/ghostlan/ghostlan/installers/icon"
 	"github.com/ghostlan/ghostlan/installers/linux"
 	"github.com/ghostlan/ghostlan/internal/fault"
@@ -32,6 +34,8 @@ func menuFiles(prefix, program string) (map[string][]byte, error) {
 
 // indexHandlers follows a change to a folder of menu entries. A system without the tool has no desktop.
 func indexHandlers(ctx context.Context, folder string) {
+	// Everyone must be able to read the index.
+	defer unix.Umask(unix.Umask(0o022))
 	others, _ := filepath.Glob(filepath.Join(folder, "*"))
 	if slices.ContainsFunc(others, func(path string) bool { return !strings.HasSuffix(path, handlerIndex) }) {
 		_, _ = run(ctx, "update-desktop-database", "--quiet", folder)
