@@ -33,13 +33,15 @@ type observedRoom interface {
 	Knock(from, to netip.AddrPort)
 }
 
+var _, _ observedRoom = openRoom{}, (*privateRoom)(nil)
+
 // Examine implements control.Examiner. The caller names no address, port or path.
 func (d *Daemon) Examine(ctx context.Context, tap bool) (control.Examination, error) {
 	exam := control.Examination{
 		Version: version.String(), STUN: []string{}, Inbound: control.Untested, Outbound: control.Untested, Flows: []control.Flow{},
 	}
 	c := d.connection()
-	if c == nil || c.ctx.Err() != nil {
+	if c.status().State == control.Disconnected {
 		exam.AdapterError = fault.From(vnet.CheckDriver(tap))
 		return exam, nil
 	}

@@ -153,25 +153,22 @@ func (p *prober) tryWays(ctx context.Context, relay control.RelayWays) []way {
 			}
 		})
 	}
-	addr, numeric := endpoint.Numeric()
-	ways := make([]way, 1)
-	if numeric {
-		ways[0] = p.tryAddresses(ctx, "given address", addr)
+	var first way
+	if addr, numeric := endpoint.Numeric(); numeric {
+		first = p.tryAddresses(ctx, "given address", addr)
 	} else {
-		ways[0] = p.tryResolver(ctx, "system resolver", net.DefaultResolver, endpoint)
-		ways[0].system = true
+		first = p.tryResolver(ctx, "system resolver", net.DefaultResolver, endpoint)
+		first.system = true
 	}
-	if !numeric && !ways[0].works() {
-		resolvers := slices.DeleteFunc(slices.Clone(relay.Resolvers), func(server netip.AddrPort) bool {
-			return endpoint.IsHomeName() && localnet.IsPublic(server.Addr())
-		})
-		ways = append(ways, make([]way, len(resolvers))...)
-		for i, server := range resolvers {
-			trying.Go(func() { ways[1+i] = p.tryResolver(ctx, "resolver "+server.String(), resolverAt(server), endpoint) })
-		}
+	servers := slices.DeleteFunc(slices.Clone(relay.Resolvers), func(server netip.AddrPort) bool {
+		return !first.system || first.works() || (endpoint.IsHomeName() && localnet.IsPublic(server.Addr()))
+	})
+	resolvers := make([]way, len(servers))
+	for i, server := range servers {
+		trying.Go(func() { resolvers[i] = p.tryResolver(ctx, "resolver "+server.String(), resolverAt(server), endpoint) })
 	}
 	trying.Wait()
-	return append(ways, fallbacks...)
+	return slices.Concat([]way{first}, resolvers, fallbacks)
 }
 
 func resolverAt(server netip.AddrPort) *net.Resolver {

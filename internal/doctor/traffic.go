@@ -43,20 +43,22 @@ type traffic struct {
 }
 
 func examineTraffic(_ context.Context, r *Report, e evidence) {
-	why := ""
 	if !e.connected() {
-		why = whyNoRoom(e)
-	} else if e.exam == nil {
-		why = noEvidence
-	} else if table, err := sockets.Read(); err != nil {
-		why = fmt.Sprintf("This PC's sockets cannot be listed (%v).", err)
-	} else {
-		t := newTraffic(r, *e.status, *e.exam, table.Sockets, table.Program)
-		t.judgeFirewall(thisFirewall(e.status.Interface))
-		t.judgeGame()
+		r.skip(whyNoRoom(e), checkFirewall, checkGame)
 		return
 	}
-	r.skip(why, checkFirewall, checkGame)
+	if e.exam == nil {
+		r.skip(noEvidence, checkFirewall, checkGame)
+		return
+	}
+	table, err := sockets.Read()
+	if err != nil {
+		r.skip(fmt.Sprintf("This PC's sockets cannot be listed (%v).", err), checkFirewall, checkGame)
+		return
+	}
+	t := newTraffic(r, *e.status, *e.exam, table.Sockets, table.Program)
+	t.judgeFirewall(thisFirewall(e.status.Interface))
+	t.judgeGame()
 }
 
 func newTraffic(r *Report, room control.Status, exam control.Examination, list []sockets.Socket, program func(sockets.Socket) sockets.Program) *traffic {

@@ -73,11 +73,13 @@ func splitAdvice(text string) (message, fix string) {
 	message, details, _ := strings.Cut(text, "\n")
 	fix, depth := "see `ghostlan status`", 0
 	for i, c := range message {
-		if c == '(' {
+		switch c {
+		case '(':
 			depth++
-		} else if c == ')' {
+		case ')':
 			depth--
-		} else if depth == 0 && strings.HasPrefix(message[i:], ": ") {
+		}
+		if depth == 0 && strings.HasPrefix(message[i:], ": ") {
 			message, fix = message[:i], message[i+2:]
 			break
 		}

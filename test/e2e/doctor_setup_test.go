@@ -106,6 +106,13 @@ func TestDoctorFindsTroubleOnTheWayToTheRelay(t *testing.T) {
 			behind.StartDaemon()
 			doctorOn(t, l, behind, flags...).finds("warning", "symmetric_nat", "UPnP")
 		},
+		"two symmetric NATs": func(t *testing.T, l *lab.Lab, relay *lab.Relay, _ *lab.Host) {
+			bob, carol := l.NAT("bobs", lab.Symmetric).Host("bob"), l.NAT("carols", lab.Symmetric).Host("carol")
+			bob.StartDaemon()
+			carol.StartDaemon()
+			carol.ConnectInvite(bob.HostRoom("--relay", relay.Address()).Invite)
+			doctorOn(t, l, bob).finds("warning", "symmetric_nat", "games with carol go through the relay")
+		},
 		"invite for home only": func(t *testing.T, l *lab.Lab, _ *lab.Relay, pc *lab.Host) {
 			pc.HostRoom("--port-mapping=false")
 			doctorOn(t, l, pc).finds("warning", "home_only", "--advertise")
