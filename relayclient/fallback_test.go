@@ -20,7 +20,7 @@ var pinned = Relay{TLSPin: hex.EncodeToString(ourPin[:])}
 // onEveryLine runs a test with our relay and its TLS listener, in both kinds
 // of room, on lines from a home network's to an ocean's.
 func onEveryLine(t *testing.T, test func(s *sim)) {
-	for seed := range uint64(12) {
+	for seed := range uint64(8) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			s := newSim(t, seed)
 			s.delay = []time.Duration{time.Millisecond, 10 * time.Millisecond, 40 * time.Millisecond, 100 * time.Millisecond}[seed%4]

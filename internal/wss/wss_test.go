@@ -14,6 +14,8 @@ import (
 	"net/netip"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"testing"
 	"time"
 
@@ -251,7 +253,11 @@ func roundTrip(tb testing.TB) func() {
 
 // crypto/tls allocates a small reader each time that it reads from the socket.
 func TestADatagramCostsNoAllocationOfOurs(t *testing.T) {
-	if allocs := testing.AllocsPerRun(1000, roundTrip(t)); allocs > 2 {
+	limit := 2.0
+	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		limit = 6 // the detector empties its pools at random
+	}
+	if allocs := testing.AllocsPerRun(1000, roundTrip(t)); allocs > limit {
 		t.Errorf("%v allocations in a round trip", allocs)
 	}
 }
