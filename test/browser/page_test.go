@@ -70,6 +70,10 @@ func TestTwoPlayersMeetWithoutATerminal(t *testing.T) {
 			t.Errorf("%s is %s", pc.Name(), state)
 		}
 	}
+
+	t.Log("behind a router that forwards nothing, the advice needs no terminal")
+	guest.click("Host a room")
+	guest.see("The invite works on your home network only", "host again with “Public address” filled in")
 }
 
 func TestProfilesTheLobbyAndAClickedInvite(t *testing.T) {
@@ -160,9 +164,9 @@ func TestProfilesTheLobbyAndAClickedInvite(t *testing.T) {
 	page.click("Join room DOOM")
 	page.click("Join")
 	page.see("bob.ghost.internal")
-	game := alice.ListenUDP(0)
+	game, server := alice.ListenUDP(0), bob.Status().At(2342)
 	for range 20 {
-		game.Send(bob.Status().At(2342), []byte("hello"))
+		game.Send(server, []byte("hello"))
 	}
 	page.click("Doctor")
 	page.see("“Game port” set to 2342")
