@@ -49,17 +49,23 @@ func (p *Private) sendPacket(now time.Duration, raw []byte, packet *ipv4.Packet,
 	default:
 		p.guard.Outbound(now, raw)
 		p.observeSent(now, packet, toAll, "")
-		traffic := paths.Datagram
-		if packet.Protocol == ipv4.TCP {
-			// Each segment is to fit one frame. On a narrower path it later goes in halves.
-			traffic = paths.Stream
-			packet.ClampMSS(uint16(p.mesh.Whole(packet.To) - ipv4.HeaderSize - ipv4.TCPHeaderSize))
-		}
-		if !p.sender.Queue(packet.To, secure.KindPacket, traffic, raw) {
+		if !p.queue(now, raw, packet) {
 			return dropNoSuchMember
 		}
 	}
 	return ""
+}
+
+func (p *Private) queue(now time.Duration, raw []byte, packet *ipv4.Packet) bool {
+	if packet.Protocol != ipv4.TCP {
+		return p.sender.Queue(packet.To, secure.KindPacket, paths.Datagram, raw)
+	}
+	// Each segment is to fit one frame. On a narrower path it later goes in halves.
+	packet.ClampMSS(uint16(p.mesh.Whole(packet.To) - ipv4.HeaderSize - ipv4.TCPHeaderSize))
+	if p.copies.holds(now, packet) {
+		return p.sender.QueueBulk(packet.To, raw)
+	}
+	return p.sender.Queue(packet.To, secure.KindPacket, paths.Stream, raw)
 }
 
 // sendFrame carries a frame that is not IP, to all for the zero Addr.

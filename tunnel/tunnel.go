@@ -72,7 +72,8 @@ type core struct {
 	// outMu guards all outbound state. Only a copied broadcast ever contends for it.
 	outMu sync.Mutex
 	// carry sends packets to the room. captured ones were sent to the home network.
-	carry func(now time.Duration, packets [][]byte, captured bool)
+	carry  func(now time.Duration, packets [][]byte, captured bool)
+	copies copyTable
 	// spare is for a copied packet, and icmp for an answer to the sender.
 	spare                 [bufferSize]byte
 	icmp                  [deviceOffset + ipv4.MaxICMPSize]byte

@@ -14,7 +14,7 @@ type Adapter struct {
 	index  int
 }
 
-// device is the part of wireguard-go's tun.Device that an Adapter needs.
+// device moves an Adapter's packets.
 type device interface {
 	BatchSize() int
 	Read(buffers [][]byte, sizes []int, offset int) (int, error)
@@ -43,12 +43,15 @@ func (a *Adapter) Problem() error {
 // BatchSize is how many buffers Read wants.
 func (a *Adapter) BatchSize() int { return a.device.BatchSize() }
 
-// Read waits for IP packets and puts each offset bytes into a buffer.
+// Read waits for an IP packet, and puts it and those queued behind it offset
+// bytes into a buffer each. A flow keeps its order, but may overtake a copy.
+// One goroutine at a time may call it.
 func (a *Adapter) Read(buffers [][]byte, sizes []int, offset int) (int, error) {
 	return a.device.Read(buffers, sizes, offset)
 }
 
-// Write hands the system IP packets that each start offset bytes into a buffer.
+// Write hands the system IP packets that each start offset bytes into a buffer,
+// and returns how many it took.
 func (a *Adapter) Write(buffers [][]byte, offset int) (int, error) {
 	return a.device.Write(buffers, offset)
 }

@@ -30,6 +30,8 @@ func open(mtu int) (*Adapter, error) {
 	link, err := netlink.LinkByName(name)
 	if err == nil {
 		_ = netlink.LinkSetIP6AddrGenMode(link, noIPv6Address) // fails where there is no IPv6 to silence
+		// The TUN has a queue of its own, and never lets one before it fill.
+		_ = netlink.QdiscReplace(&netlink.GenericQdisc{QdiscType: "noqueue", QdiscAttrs: netlink.QdiscAttrs{LinkIndex: link.Attrs().Index, Parent: netlink.HANDLE_ROOT}})
 		err = netlink.LinkSetMTU(link, mtu)
 	}
 	if err != nil {

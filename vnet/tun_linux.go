@@ -50,28 +50,34 @@ func openTUN() (*tunDevice, string, error) {
 		request.SetUint16(unix.IFF_TUN | unix.IFF_NO_PI | flags)
 		return unix.IoctlIfreq(fd, unix.TUNSETIFF, request)
 	}
-	d, end := &tunDevice{}, tunEnd{}
-	if fastpath.Offloads() && create(unix.IFF_VNET_HDR) == nil {
-		// UDP's came with Linux 6.2, and is only to be had for both versions of IP.
-		const tcp, udp = unix.TUN_F_CSUM | unix.TUN_F_TSO4, unix.TUN_F_USO4 | unix.TUN_F_USO6
-		d.out.joiner.TCP = unix.IoctlSetInt(fd, unix.TUNSETOFFLOAD, tcp) == nil
-		d.out.joiner.UDP = unix.IoctlSetInt(fd, unix.TUNSETOFFLOAD, tcp|udp) == nil
-	} else if end.skip, err = offload.HeaderSize, create(0); err != nil {
-		_ = unix.Close(fd)
-		return nil, "", err
+	if !fastpath.Offloads() || create(unix.IFF_VNET_HDR) != nil {
+		if err := create(0); err != nil {
+			_ = unix.Close(fd)
+			return nil, "", err
+		}
+		return newTUN(fd, offload.HeaderSize), request.Name(), nil
 	}
-	d.File = os.NewFile(uintptr(fd), clonePath)
-	end.raw, _ = d.SyscallConn() // fails only for a nil file
-	d.in.tunEnd, d.out.tunEnd = end, end
-	d.in.call, d.out.call = d.in.fill, d.out.drain
+	// UDP's came with Linux 6.2, and is only to be had for both versions of IP.
+	const tcp, udp = unix.TUN_F_CSUM | unix.TUN_F_TSO4, unix.TUN_F_USO4 | unix.TUN_F_USO6
+	d := newTUN(fd, 0)
+	d.out.joiner.TCP = unix.IoctlSetInt(fd, unix.TUNSETOFFLOAD, tcp) == nil
+	d.out.joiner.UDP = unix.IoctlSetInt(fd, unix.TUNSETOFFLOAD, tcp|udp) == nil
 	return d, request.Name(), nil
+}
+
+func newTUN(fd, skip int) *tunDevice {
+	d := &tunDevice{File: os.NewFile(uintptr(fd), clonePath)}
+	raw, _ := d.SyscallConn() // fails only for a nil file
+	d.in.tunEnd = tunEnd{raw: raw, skip: skip, call: d.in.fill}
+	d.out.tunEnd = tunEnd{raw: raw, skip: skip, call: d.out.drain}
+	return d
 }
 
 func (*tunDevice) BatchSize() int { return tunBatch }
 
 func (d *tunDevice) Read(buffers [][]byte, sizes []int, offset int) (int, error) {
 	r := &d.in
-	r.turns.Take()
+	r.turns.Take(r.count)
 	r.buffers, r.sizes, r.offset, r.count, r.err = buffers, sizes, offset, 0, nil
 	if err := r.raw.Read(r.call); err != nil {
 		return 0, err
@@ -109,8 +115,9 @@ func (r *tunReader) fill(fd uintptr) bool {
 		}
 		size, errno := fastpath.Call(unix.SYS_READ, fd, unsafe.Pointer(&frame[r.skip]), len(frame)-r.skip)
 		if errno != 0 {
-			if errno != unix.EAGAIN {
+			if errno != unix.EAGAIN && r.count == 0 {
 				r.err = errno
+				return true
 			}
 			break
 		}
@@ -119,7 +126,7 @@ func (r *tunReader) fill(fd uintptr) bool {
 	for r.count < len(r.buffers) && r.splitter.Waiting() {
 		r.add(r.splitter.Next(r.next()))
 	}
-	if r.count == 0 && r.err == nil {
+	if r.count == 0 {
 		r.turns.Waited()
 		return false
 	}

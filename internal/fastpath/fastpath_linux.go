@@ -28,19 +28,21 @@ func Call(trap, fd uintptr, data unsafe.Pointer, count int) (int, unix.Errno) {
 
 // Turns keeps a busy reader from starving the others. The thread that runs it is
 // the one that was watching every descriptor, and Go sends no other to watch.
-type Turns struct{ unbroken int }
+type Turns struct{ packets, yields int }
 
 // Waited notes that the reader has run dry, which frees its thread.
-func (t *Turns) Waited() { t.unbroken = 0 }
+func (t *Turns) Waited() { *t = Turns{} }
 
-// Take comes before each batch.
-func (t *Turns) Take() {
-	const yieldEvery, monitorEvery = 4, 64
-	t.unbroken++
-	if t.unbroken%yieldEvery == 0 {
-		runtime.Gosched() // wakes an idle thread, which then watches
+// Take comes before each batch, and is told the size of the one before.
+func (t *Turns) Take(packets int) {
+	// A turn is a fraction of a millisecond. Shorter ones cost more in wake-ups than they gain.
+	const turn, monitorEvery = 128, 16
+	if t.packets += packets; t.packets < turn {
+		return
 	}
-	if t.unbroken%monitorEvery == 0 {
+	t.packets = 0
+	runtime.Gosched() // wakes an idle thread, which then watches
+	if t.yields++; t.yields%monitorEvery == 0 {
 		// There may be no idle thread. Any ordinary call wakes the monitor, which watches too.
 		_, _, _ = unix.Syscall(unix.SYS_GETPID, 0, 0, 0)
 	}

@@ -78,6 +78,10 @@ func unmap(addr netip.AddrPort) netip.AddrPort {
 
 // Reader receives batches into buffers of its own.
 type Reader struct {
+	// Bulk, if set, picks out datagrams that the others may overtake while there
+	// is a queue. Each of the two sorts keeps its order. Only Linux asks it.
+	Bulk func(datagram []byte) bool
+
 	socket   *Socket
 	headroom int
 	buffers  [BatchSize][]byte
@@ -91,11 +95,13 @@ type Reader struct {
 func (s *Socket) NewReader(headroom int) *Reader {
 	r := &Reader{socket: s, headroom: headroom}
 	for i := range r.buffers {
-		r.buffers[i] = make([]byte, headroom+ghost.MaxDatagram)
+		r.buffers[i] = r.newBuffer()
 	}
 	r.prepare()
 	return r
 }
+
+func (r *Reader) newBuffer() []byte { return make([]byte, r.headroom+ghost.MaxDatagram) }
 
 // WithHeadroom returns the i-th datagram of the last batch with its headroom.
 func (r *Reader) WithHeadroom(i int) []byte {

@@ -119,3 +119,35 @@ func TestAnOversizedDatagramIsCutShort(t *testing.T) {
 		t.Errorf("got %d bytes", len(m.Data))
 	}
 }
+
+func TestGamesOvertakeBulkAndEachKeepsItsOrder(t *testing.T) {
+	s := listen(t, at("127.0.0.1", 0))
+	writer, reader := s.NewWriter(), s.NewReader(8)
+	reader.Bulk = func(datagram []byte) bool { return datagram[0] == 'b' }
+	numbered := func(sort byte, count int) (messages []Message) {
+		for i := range count {
+			messages = append(messages, Message{Data: []byte{sort, byte(i), byte(i >> 8)}, Remote: s.Addr()})
+		}
+		return messages
+	}
+	send := func(messages ...[]Message) { _, _ = writer.Write(slices.Concat(messages...)) }
+
+	bulk, games := numbered('b', maxBacklog-1), numbered('g', 3)
+	send(bulk[:1000], games[:1], bulk[1000:], games[1:])
+	expectAll(t, reader, slices.Concat(games, bulk))
+
+	// What does not fit the backlog is not lost.
+	bulk = numbered('b', maxBacklog+5*BatchSize)
+	send(bulk)
+	expectAll(t, reader, bulk)
+
+	// A flood does not stall a copy.
+	bulk, games = bulk[:BatchSize], numbered('g', 2*BatchSize)
+	send(bulk, games)
+	const half = BatchSize / 2
+	expectAll(t, reader, slices.Concat(games[:half], bulk[:half], games[half:2*half], bulk[half:], games[2*half:]))
+
+	if allocs := testing.AllocsPerRun(50, func() { _, _ = writer.Write(bulk); _, _ = reader.Read() }); allocs != 0 {
+		t.Errorf("%v allocations", allocs)
+	}
+}

@@ -31,7 +31,7 @@ func (m *Mesh) Open(now time.Duration, from netip.Addr, via netip.AddrPort, buff
 		drop = dropVersion
 	case via.IsValid() && !paths.Usable(via):
 		drop = dropUnknownPath
-	case frame[1] == typeData:
+	case frame[1] == typeData || frame[1] == typeBulk:
 		message, drop = m.openData(now, m.peer(from), via, buffer, offset)
 	case via.IsValid() && (m.peer(from) == nil || m.peer(from).paths.Find(via) == nil):
 		drop = dropUnknownPath // members meet on the relay, so no stranger gets as far as the lock

@@ -14,6 +14,7 @@ const (
 	senderBatch = 2 * ghost.MaxMembers
 	// A frame starts this far into its buffer, which leaves room for either header.
 	frameStart = ghost.GameHeaderSize
+	typeBulk   = transport.BulkFrame
 )
 
 // Sender seals frames into buffers of its own, without allocating. One
@@ -21,6 +22,8 @@ const (
 type Sender struct {
 	mesh  *Mesh
 	nonce nonce
+	// dataType is typeData, but within QueueBulk.
+	dataType byte
 	// Each of these datagrams is in a buffer of its own.
 	relayed, direct [][]byte
 	directTo        []netip.AddrPort
@@ -31,7 +34,8 @@ type Sender struct {
 // NewSender returns a Sender.
 func (m *Mesh) NewSender() *Sender {
 	return &Sender{
-		mesh: m, relayed: make([][]byte, 0, senderBatch), direct: make([][]byte, 0, senderBatch), directTo: make([]netip.AddrPort, 0, senderBatch),
+		mesh: m, dataType: typeData,
+		relayed: make([][]byte, 0, senderBatch), direct: make([][]byte, 0, senderBatch), directTo: make([]netip.AddrPort, 0, senderBatch),
 	}
 }
 
@@ -58,6 +62,14 @@ func (s *Sender) Queue(to netip.Addr, kind Kind, traffic paths.Traffic, body []b
 		s.pushCounted(p, first, s.seal(session, counter+1, []byte{byte(kindTail)}, body[half:]), form)
 	}
 	return true
+}
+
+// QueueBulk is Queue for a packet of a copy, which the receiver may let others overtake.
+func (s *Sender) QueueBulk(to netip.Addr, packet []byte) bool {
+	s.dataType = typeBulk
+	queued := s.Queue(to, KindPacket, paths.Stream, packet)
+	s.dataType = typeData
+	return queued
 }
 
 // QueueAll seals a body for every member that takes its kind. Each gets a
@@ -110,7 +122,7 @@ func (s *Sender) seal(session *session, counter uint64, prefix, body []byte) []b
 		return nil
 	}
 	buffer := s.next()
-	header := le.AppendUint32(le.AppendUint32(append(buffer[frameStart:frameStart], version, typeData), session.remoteIndex), uint32(counter))
+	header := le.AppendUint32(le.AppendUint32(append(buffer[frameStart:frameStart], version, s.dataType), session.remoteIndex), uint32(counter))
 	plaintext := append(append(header[dataHeaderSize:], prefix...), body...)
 	sealed := session.seal.Seal(plaintext[:0], s.nonce.of(uint32(counter)), plaintext, header)
 	return buffer[:frameStart+dataHeaderSize+len(sealed)]

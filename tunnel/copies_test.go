@@ -1,0 +1,57 @@
+package tunnel
+
+import (
+	"bytes"
+	"encoding/binary"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/ghostlan/ghostlan/internal/transport"
+	"github.com/ghostlan/ghostlan/tunnel/internal/ipv4"
+)
+
+// segment is a TCP packet to an open port of Bob's. The tunnel reads no checksum.
+func segment(fromPort uint16, size int) []byte {
+	packet := udp(self, fromPort, bob, 25565, make([]byte, size-ipv4.UDPOverhead))
+	packet[9] = ipv4.TCP
+	binary.BigEndian.PutUint16(packet[ipv4.HeaderSize+12:], 0x5010)
+	return packet
+}
+
+func TestOnlyACopyIsMarkedAsBulk(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, b := privatePair(t)
+		expect := func(what string, packet []byte, bulk bool) {
+			for a.flush() || b.flush() {
+			}
+			a.send(a.Private.now(), [][]byte{bytes.Clone(packet)}, false)
+			for _, datagram := range a.pending {
+				if transport.IsBulk(datagram) != bulk {
+					t.Errorf("%s: bulk should be %v", what, bulk)
+				}
+			}
+			if a.flush(); !bytes.Equal(b.written[len(b.written)-1], packet) {
+				t.Errorf("%s did not arrive", what)
+			}
+		}
+		expect("a request", segment(50000, 100), false)
+		expect("a copy", segment(50000, 1100), true)
+		expect("a copy in halves", segment(50000, 1500), true)
+		expect("its small end", segment(50000, 100), true)
+		expect("a TCP game", segment(50001, 100), false)
+		expect("a UDP game", udp(self, 50000, bob, 25565, make([]byte, 1100)), false)
+		time.Sleep(copyLifetime)
+		synctest.Wait()
+		expect("a later request", segment(50000, 100), false)
+	})
+}
+
+func TestACopyDoesNotAllocate(t *testing.T) {
+	a, b := privatePair(t)
+	b.discard = true
+	packets := [][]byte{segment(50000, 1100)}
+	if allocs := testing.AllocsPerRun(200, func() { a.send(a.Private.now(), packets, false); a.flush() }); allocs != 0 {
+		t.Errorf("%v allocations", allocs)
+	}
+}
