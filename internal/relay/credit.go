@@ -28,11 +28,11 @@ type credit struct {
 }
 
 func (c *credit) age(now time.Duration) {
-	passed := (now - c.second) / time.Second
+	passed := int64((now - c.second) / time.Second)
 	if passed <= 0 {
 		return
 	}
-	c.second += passed * time.Second
+	c.second += time.Duration(passed) * time.Second
 	c.left, c.floored = c.left>>passed, false
 	for seat := range c.usedBy {
 		c.usedBy[seat] >>= passed
