@@ -69,7 +69,7 @@ func newPrivateRoom(s *session, config tunnel.Config, restore bool) (r *privateR
 }
 
 func (r *privateRoom) receivers() transport.Receivers {
-	receivers := transport.Receivers{Game: r.Deliver, Probe: func([]byte) {}} // the relay's probes are not authenticated
+	receivers := transport.Receivers{Game: r.Deliver, Bulk: transport.IsBulk, Probe: func([]byte) {}} // the relay's probes are not authenticated
 	if r.reach != nil {
 		receivers.Direct, receivers.STUN = r.DeliverDirect, r.reach.HandleSTUN
 	}

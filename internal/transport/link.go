@@ -55,6 +55,8 @@ type Receivers struct {
 	// Direct, if not nil, gets the datagrams that begin with DirectMarker, laid
 	// out as for Game, and where each came from.
 	Direct func(buffers [][]byte, from []netip.AddrPort, offset int)
+	// Bulk, if not nil, picks out datagrams that others may overtake, as Reader.Bulk does.
+	Bulk func(datagram []byte) bool
 	// STUN, if not nil, gets what looks like a STUN message.
 	STUN func(from netip.AddrPort, datagram []byte)
 	// Probe gets the payloads of the relay's probes.
@@ -170,6 +172,7 @@ func (l *Link) Serve(headroom int, to Receivers) error {
 		close(l.started)
 	})
 	reader := l.socket.NewReader(headroom)
+	reader.Bulk = to.Bulk
 	var games, directs [][]byte
 	var sources []netip.AddrPort
 	for {
