@@ -202,5 +202,15 @@ func FuzzHandle(f *testing.F) {
 		if answer := slices.Concat(r.inbox[client]...); strict && client != 3 && client != 4 && len(answer) > 3*len(datagram) {
 			t.Errorf("a strict relay answered %d bytes with %d", len(datagram), len(answer))
 		}
+		// Anyone can get a cookie and sign, so a join is also tried with good ones.
+		if join, err := ghost.DecodeExtJoin(datagram[min(len(datagram), ghost.HeaderSize):]); err == nil {
+			var roomKey ed25519.PrivateKey
+			if join.Tag != (ghost.RoomTag{}) {
+				roomKey = key(join.Tag[0])
+			}
+			join.Cookie = r.info(client).Cookie
+			r.verdict(client, join.Encode(key(number/8), roomKey))
+			r.checkTables()
+		}
 	})
 }
