@@ -64,6 +64,12 @@ func (l *ledger) note(e entry) {
 	}
 }
 
+func (l *ledger) has(e entry) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Contains(l.entries, e)
+}
+
 func (l *ledger) forget(e entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

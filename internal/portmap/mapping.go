@@ -39,11 +39,12 @@ type Mapping struct {
 	// recheck signals a reason to ask again; urgent, that someone is waiting.
 	recheck, urgent chan struct{}
 
-	// Run owns these. held may have a mapping on route's gateway.
-	route    localnet.Route
-	held     protocol
-	wanted   uint16
-	rechecks *rate.Limiter
+	// Run owns these. held may have a mapping by route, the last that had a
+	// gateway. seen is the route of the last attempt.
+	route, seen localnet.Route
+	held        protocol
+	wanted      uint16
+	rechecks    *rate.Limiter
 
 	mu      sync.Mutex
 	status  Status
@@ -120,7 +121,7 @@ func (m *Mapping) wait(ctx context.Context, next <-chan time.Time) (moved bool) 
 	defer listener.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if m.held != nil && m.held.name() == natpmpName {
+	if m.held != nil && m.seen == m.route && m.held.name() == natpmpName {
 		listener.Go(func() { m.router.listen(ctx, m.route, m.NetworkChanged) })
 	}
 	var deferred <-chan time.Time
@@ -138,7 +139,7 @@ func (m *Mapping) wait(ctx context.Context, next <-chan time.Time) (moved bool) 
 		case <-deferred:
 			turn = nil
 		case <-m.recheck:
-			if m.router.route() != m.route {
+			if m.router.route() != m.seen {
 				return true
 			}
 			if deferred == nil {
@@ -176,18 +177,15 @@ func (m *Mapping) publish(status Status) {
 func (m *Mapping) attempt(ctx context.Context) (Status, time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, attemptTime)
 	defer cancel()
-	if route := m.router.route(); route != m.route {
-		if route.Gateway == m.route.Gateway {
-			m.release(ctx) // it leads to our old address, and holds the port that invites name
-		}
-		m.drop()
-		m.route = route
-	}
-	switch {
-	case localnet.IsPublic(m.route.Local):
+	// A mapping is remembered while the cable is out, so that it can still be removed.
+	switch m.seen = m.router.route(); {
+	case localnet.IsPublic(m.seen.Local):
 		return Status{State: NotNeeded}, 0
-	case !m.route.Gateway.Is4():
+	case !m.seen.Gateway.Is4():
 		return Status{State: NoGateway}, 0
+	case m.seen != m.route:
+		m.release(ctx) // it leads to our old address, and holds the port that invites name
+		m.route = m.seen
 	}
 	if m.held != nil {
 		if status, lease := m.request(ctx, m.held); status.Outside.IsValid() {

@@ -154,9 +154,13 @@ func TestChangesOfNetwork(t *testing.T) {
 			removes int
 		}{
 			{routeVia("192.168.1.1", "192.168.1.3"), Mapped, 1},
-			{routeVia("10.0.0.1", "10.0.0.2"), Mapped, 1}, // the old router is out of reach
-			{routeVia("", "10.8.0.2"), NoGateway, 1},
-			{routeVia("198.51.100.1", "198.51.100.2"), NotNeeded, 1},
+			{localnet.Route{}, NoGateway, 1},
+			{routeVia("192.168.1.1", "192.168.1.3"), Mapped, 1},
+			{localnet.Route{}, NoGateway, 1},
+			{routeVia("192.168.1.1", "192.168.1.4"), Mapped, 2}, // back with another address
+			{routeVia("10.0.0.1", "10.0.0.2"), Mapped, 2},       // the old router is out of reach
+			{routeVia("", "10.8.0.2"), NoGateway, 2},
+			{routeVia("198.51.100.1", "198.51.100.2"), NotNeeded, 2},
 		} {
 			h.change(func() { h.route = step.route })
 			m.NetworkChanged()

@@ -12,7 +12,7 @@ import (
 )
 
 // NAT-PMP (RFC 6886). The calls of jackpal/go-nat-pmp cannot be cancelled, and
-// a disconnect must not wait for one.
+// a disconnect must not wait for one. Nor does it read announcements.
 //
 //	request  0(1) op(1)                        then, to map: 0(2) port(2) outside(2) seconds(4)
 //	answer   0(1) op+128(1) result(2) uptime(4) then address(4), or port(2) outside(2) seconds(4)

@@ -50,7 +50,7 @@ func (s Status) String() string {
 	case NotNeeded:
 		return "this PC has a public address, and needs no port mapping"
 	case NoGateway:
-		return "this PC has no IPv4 router"
+		return "this PC has no IPv4 router, or a VPN hides it"
 	case NoAnswer:
 		return fmt.Sprintf("your router (%v) answers neither UPnP nor NAT-PMP", s.Gateway)
 	case Refused:

@@ -23,6 +23,7 @@ const (
 
 	// The errors of WANIPConnection.
 	codeInvalidArgs   = 402
+	codeFailed        = 501
 	codeForbidden     = 606
 	codeNoSuchEntry   = 714
 	codeTaken         = 718
@@ -62,6 +63,9 @@ func (u *upnp) soap() *soap.SOAPClient {
 func (u *upnp) outside(ctx context.Context) (netip.Addr, error) {
 	var answer struct{ NewExternalIPAddress string }
 	if err := u.soap().PerformActionCtx(ctx, u.service.kind, "GetExternalIPAddress", nil, &answer); err != nil {
+		if errorCode(err) == codeFailed { // miniupnpd before 2.2.2, when it has no public address
+			return netip.Addr{}, nil
+		}
 		return netip.Addr{}, explain(err)
 	}
 	if addr, _ := netip.ParseAddr(strings.TrimSpace(answer.NewExternalIPAddress)); addr.Is4() {
@@ -70,27 +74,43 @@ func (u *upnp) outside(ctx context.Context) (netip.Addr, error) {
 	return netip.Addr{}, nil
 }
 
+// add looks before it asks: some routers give a port to whoever asked last.
 func (u *upnp) add(ctx context.Context, port, wanted uint16) (uint16, time.Duration, error) {
+	var failure error = errTaken
 	for try := range maxPortTries {
 		e := entry{Route: u.route, Port: port, Outside: wanted}
 		if try > 0 {
 			e.Outside = sparePort(u.route.Local, port, try)
 		}
-		err := u.addEntry(ctx, e)
-		if code := errorCode(err); (code == codePermanentOnly || code == codeInvalidArgs) && !u.permanentOnly {
-			u.permanentOnly = true
-			err = u.addEntry(ctx, e)
-		}
-		if code := errorCode(err); code != codeTaken && code != codeTakenByOther {
-			return e.Outside, leaseTime, explain(err)
-		}
-		// Some routers call our own entry a conflict, and let it run out instead of renewing it.
-		if ours, _ := u.has(ctx, e); ours && u.deleteEntry(ctx, e) == nil && u.addEntry(ctx, e) == nil {
+		holder, _ := u.holderOf(ctx, e) // a router that does not tell may still map
+		if holder == heldByOther {
+			u.ledger.forget(e)
+			continue
+		} else if holder == heldByPlayer {
 			return e.Outside, leaseTime, nil
 		}
-		u.ledger.forget(e)
+		noted := u.ledger.has(e)
+		err := u.addEntry(ctx, e)
+		// Some routers call our own entry a conflict, and let it run out instead of renewing it.
+		if holder == heldByUs && isConflict(err) && u.deleteEntry(ctx, e) == nil {
+			holder, err = heldByNobody, u.addEntry(ctx, e)
+		}
+		if !noted && holder == heldByNobody && errorCode(err) != 0 {
+			u.ledger.forget(e)
+		}
+		// Another port would leave behind the one that we hold.
+		if holder == heldByUs || !isConflict(err) {
+			return e.Outside, leaseTime, explain(err)
+		}
+		failure = explain(err)
 	}
-	return 0, 0, errTaken
+	return 0, 0, failure
+}
+
+// isConflict includes the general failure, which is all that some routers say of a taken port.
+func isConflict(err error) bool {
+	code := errorCode(err)
+	return code == codeTaken || code == codeTakenByOther || code == codeFailed
 }
 
 // sparePort is the same after a restart, so that invites last, and differs
@@ -107,13 +127,21 @@ func (u *upnp) addEntry(ctx context.Context, e entry) error {
 		u.ledger.note(e) // first, in case of a crash
 	}
 	u.asked = e
-	return u.soap().PerformActionCtx(ctx, u.service.kind, "AddPortMapping", &addArguments{
+	err := u.soap().PerformActionCtx(ctx, u.service.kind, "AddPortMapping", &addArguments{
 		NewExternalPort: decimal(e.Outside), NewProtocol: "UDP", NewInternalPort: decimal(e.Port), NewInternalClient: e.Local.String(),
 		NewEnabled: "1", NewPortMappingDescription: description, NewLeaseDuration: strconv.Itoa(int(lease.Seconds())),
 	}, nil)
+	if code := errorCode(err); (code == codePermanentOnly || code == codeInvalidArgs) && !u.permanentOnly {
+		u.permanentOnly = true
+		return u.addEntry(ctx, e)
+	}
+	return err
 }
 
 func (u *upnp) remove(ctx context.Context) error {
+	if u.asked == (entry{}) {
+		return nil
+	}
 	err := u.removeEntry(ctx, u.asked)
 	if err == nil {
 		u.ledger.forget(u.asked)
@@ -124,19 +152,41 @@ func (u *upnp) remove(ctx context.Context) error {
 // removeEntry looks first: the router may since have given the port to another
 // PC, or be another home's router at the same address.
 func (u *upnp) removeEntry(ctx context.Context, e entry) error {
-	if ours, err := u.has(ctx, e); !ours {
+	if holder, err := u.holderOf(ctx, e); holder != heldByUs {
 		return explain(err)
 	}
 	return explain(u.deleteEntry(ctx, e))
 }
 
-func (u *upnp) has(ctx context.Context, e entry) (bool, error) {
-	var answer struct{ NewInternalPort, NewInternalClient string }
+// holder is who has an outside port.
+type holder int
+
+const (
+	heldByNobody holder = iota
+	heldByUs
+	// heldByPlayer leads to our port by a rule that we did not make, and so must not change.
+	heldByPlayer
+	heldByOther
+)
+
+func (u *upnp) holderOf(ctx context.Context, e entry) (holder, error) {
+	var answer struct{ NewInternalPort, NewInternalClient, NewEnabled, NewPortMappingDescription string }
 	err := u.soap().PerformActionCtx(ctx, u.service.kind, "GetSpecificPortMappingEntry", e.key(), &answer)
-	if errorCode(err) == codeNoSuchEntry {
-		return false, nil
+	client := strings.TrimSpace(answer.NewInternalClient)
+	switch {
+	case errorCode(err) == codeNoSuchEntry:
+		return heldByNobody, nil
+	case err != nil || client == "":
+		return heldByNobody, err
+	case client != e.Local.String() || strings.TrimSpace(answer.NewInternalPort) != decimal(e.Port):
+		return heldByOther, nil
+	case e == u.asked || u.ledger.has(e) || strings.Contains(answer.NewPortMappingDescription, description): // not every router keeps that
+		return heldByUs, nil
+	case strings.TrimSpace(answer.NewEnabled) == "0":
+		return heldByOther, nil
+	default:
+		return heldByPlayer, nil
 	}
-	return err == nil && strings.TrimSpace(answer.NewInternalPort) == decimal(e.Port) && strings.TrimSpace(answer.NewInternalClient) == e.Local.String(), err
 }
 
 func (u *upnp) deleteEntry(ctx context.Context, e entry) error {
@@ -165,7 +215,7 @@ func explain(err error) error {
 		return errForbidden
 	case codeFull:
 		return errFull
-	case codeSamePortOnly:
+	case codeTaken, codeTakenByOther, codeSamePortOnly:
 		return errTaken
 	default:
 		return refusal(fmt.Sprintf("error %d", code))

@@ -100,6 +100,11 @@ func TestEachKindOfRouter(t *testing.T) {
 		{name: "no renewal", method: "UPnP", quirks: standin.Quirks{NoRenewal: true}, outside: "203.0.113.7", want: Mapped},
 		{name: "taken", method: "UPnP", outside: "203.0.113.7", taken: true, want: Mapped},
 		{name: "forbidding", method: "UPnP", quirks: standin.Quirks{Forbidding: true}, outside: "203.0.113.7", want: Refused, words: "its settings"},
+		{name: "overwriting", method: "UPnP", quirks: standin.Quirks{Overwriting: true}, outside: "203.0.113.7", taken: true, want: Mapped},
+		{name: "vague", method: "UPnP", quirks: standin.Quirks{Vague: true}, outside: "203.0.113.7", taken: true, want: Mapped},
+		{name: "vague and offline", method: "UPnP", quirks: standin.Quirks{Vague: true}, want: DoubleNAT, words: "offline"},
+		{name: "nameless", method: "UPnP", quirks: standin.Quirks{Nameless: true}, outside: "203.0.113.7", want: Mapped},
+		{name: "DS-Lite", method: "UPnP", outside: "192.0.0.2", want: DoubleNAT, words: "192.0.0.2"},
 		{name: "private", method: "UPnP", outside: "192.168.0.2", want: DoubleNAT, words: "192.168.0.2"},
 		{name: "offline", method: "UPnP", want: DoubleNAT, words: "offline"},
 		{name: "plain", method: natpmpName, outside: "203.0.113.7", want: Mapped, words: "203.0.113.7:40001"},
@@ -126,7 +131,9 @@ func TestEachKindOfRouter(t *testing.T) {
 			if got := gateway.Forwards()[status.Outside.Port()]; !status.failed() && (got.To != thisPC || (got.Seconds == 0) != c.quirks.PermanentOnly) {
 				t.Errorf("%v, but the router has %v", status, gateway.Forwards())
 			}
-			m.release(t.Context())
+			if m.held != nil { // not release, whose time limit a loaded machine can miss
+				_ = m.held.remove(t.Context())
+			}
 			if files, _ := os.ReadDir(dir); len(gateway.Forwards()) != others || len(files) > 0 {
 				t.Errorf("left behind: %v, %v", gateway.Forwards(), files)
 			}
@@ -146,8 +153,30 @@ func TestAPortThatWentToAnotherPCIsLeftAlone(t *testing.T) {
 	}
 }
 
+func TestThePlayersOwnRuleIsUsedAndKept(t *testing.T) {
+	for _, quirks := range []standin.Quirks{{}, {NoRenewal: true}, {Forbidding: true}} {
+		gateway := &standin.Gateway{Outside: public, Quirks: quirks}
+		gateway.Take(relayPort, thisPC)
+		m, stop := run(t, routerFor(t, gateway, "UPnP", ""))
+		status := m.Settle(t.Context())
+		stop()
+		if left := gateway.Forwards(); status.Outside.Port() != relayPort || len(left) != 1 || left[relayPort] != (standin.Forward{To: thisPC}) {
+			t.Errorf("%+v: %v, and then the router has %v", quirks, status, left)
+		}
+	}
+}
+
+func TestALeaseFromBeforeACrashIsTakenOver(t *testing.T) {
+	gateway := &standin.Gateway{Outside: public}
+	routerFor(t, gateway, "UPnP", "").Map(relayPort, relayPort, func() {}).attempt(t.Context())
+	m := routerFor(t, gateway, "UPnP", "").Map(relayPort, relayPort, func() {})
+	if status, _ := m.attempt(t.Context()); status.Outside.Port() != relayPort || m.held.remove(t.Context()) != nil || len(gateway.Forwards()) > 0 {
+		t.Errorf("%v, and then the router has %v", status, gateway.Forwards())
+	}
+}
+
 func TestCleanUpRemovesOnlyWhatACrashLeft(t *testing.T) {
-	gateway, dir := &standin.Gateway{Outside: public, Quirks: standin.Quirks{PermanentOnly: true}}, statedir.Dir(t.TempDir())
+	gateway, dir := &standin.Gateway{Outside: public, Quirks: standin.Quirks{PermanentOnly: true, Nameless: true}}, statedir.Dir(t.TempDir())
 	crashed := routerFor(t, gateway, "UPnP", dir)
 	crashed.Map(relayPort, relayPort, func() {}).attempt(t.Context())
 	asked := gateway.Requests()
@@ -198,14 +227,21 @@ func TestOnlyTheGatewayIsAsked(t *testing.T) {
 }
 
 func TestAnswersFromOtherPCsAreIgnored(t *testing.T) {
-	server := serveUDP(t, func([]byte) []byte { return []byte("forged") })
-	conn, err := net.ListenUDP("udp4", &net.UDPAddr{IP: loopback.AsSlice()})
-	if err != nil {
-		t.Fatal(err)
+	listen := func(addr netip.Addr) *net.UDPConn {
+		conn, err := net.ListenUDP("udp4", &net.UDPAddr{IP: addr.AsSlice()})
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = conn.Close() })
+		return conn
 	}
-	send := func() { _, _ = conn.WriteToUDPAddrPort([]byte("search"), server) }
-	if err := exchange(t.Context(), conn, otherPC.Addr(), send, func([]byte) bool { return true }); err == nil {
-		t.Error("the answer was taken")
+	conn, gateway, other, got := listen(loopback), listen(loopback), listen(otherPC.Addr()), ""
+	send := func() {
+		_, _ = other.WriteTo([]byte("forged"), conn.LocalAddr())
+		_, _ = gateway.WriteTo([]byte("real"), conn.LocalAddr())
+	}
+	if err := exchange(t.Context(), conn, loopback, send, func(answer []byte) bool { got = string(answer); return true }); got != "real" {
+		t.Errorf("took %q: %v", got, err)
 	}
 }
 

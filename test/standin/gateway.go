@@ -19,6 +19,12 @@ type Quirks struct {
 	PermanentOnly bool
 	// NoRenewal calls a second request for the same UPnP mapping a conflict.
 	NoRenewal bool
+	// Overwriting gives a UPnP port to whoever asked last.
+	Overwriting bool
+	// Vague says only "action failed" of being offline, and of a UPnP port that is not the asker's.
+	Vague bool
+	// Nameless keeps no UPnP descriptions.
+	Nameless bool
 	// Forbidding refuses every mapping.
 	Forbidding bool
 }
@@ -28,6 +34,8 @@ type Forward struct {
 	To netip.AddrPort
 	// Seconds is the lease. 0 is for ever.
 	Seconds uint32
+	// Description is what a UPnP client called it.
+	Description string
 }
 
 // Gateway holds a router's mappings. Set its fields before it serves.
@@ -57,7 +65,7 @@ func (g *Gateway) Requests() int {
 	return g.requests
 }
 
-// Take gives an outside port to some other PC.
+// Take forwards an outside port, as another PC or the player would.
 func (g *Gateway) Take(port uint16, to netip.AddrPort) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

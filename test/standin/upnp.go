@@ -49,6 +49,7 @@ type action struct {
 	XMLName                          xml.Name
 	NewExternalPort, NewInternalPort uint16
 	NewProtocol, NewInternalClient   string
+	NewPortMappingDescription        string
 	NewLeaseDuration                 uint32
 }
 
@@ -97,6 +98,9 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (g *Gateway) perform(a action, from netip.Addr) (values string, code int) {
 	old, exists := g.forwards[a.NewExternalPort]
 	switch name := a.XMLName.Local; {
+	case g.Vague && (!g.Outside.IsValid() || (name == "AddPortMapping" && exists && old.To.Addr() != from) ||
+		(name == "GetSpecificPortMappingEntry" && old.To.Addr() != from)):
+		return "", 501
 	case name == "GetExternalIPAddress" && !g.Outside.IsValid():
 		return "<NewExternalIPAddress></NewExternalIPAddress>", 0
 	case name == "GetExternalIPAddress":
@@ -109,15 +113,18 @@ func (g *Gateway) perform(a action, from netip.Addr) (values string, code int) {
 			return "", 606
 		case g.PermanentOnly && a.NewLeaseDuration != 0:
 			return "", 725
-		case exists && (old.To.Addr() != from || g.NoRenewal):
+		case exists && !g.Overwriting && (old.To.Addr() != from || g.NoRenewal):
 			return "", 718
+		case g.Nameless:
+			a.NewPortMappingDescription = ""
 		}
-		g.set(a.NewExternalPort, Forward{To: netip.AddrPortFrom(from, a.NewInternalPort), Seconds: a.NewLeaseDuration})
+		g.set(a.NewExternalPort, Forward{To: netip.AddrPortFrom(from, a.NewInternalPort), Seconds: a.NewLeaseDuration, Description: a.NewPortMappingDescription})
 		return "", 0
 	case !exists:
 		return "", 714
 	case name == "GetSpecificPortMappingEntry":
-		return fmt.Sprintf("<NewInternalPort>%d</NewInternalPort><NewInternalClient>%v</NewInternalClient>", old.To.Port(), old.To.Addr()), 0
+		return fmt.Sprintf("<NewInternalPort>%d</NewInternalPort><NewInternalClient>%v</NewInternalClient>"+
+			"<NewPortMappingDescription>%s</NewPortMappingDescription>", old.To.Port(), old.To.Addr(), old.Description), 0
 	case name == "DeletePortMapping":
 		g.set(a.NewExternalPort, Forward{})
 		return "", 0
