@@ -59,7 +59,9 @@ func makeInvite(request control.ConnectRequest, now relayclient.Status, own []ne
 	if onThisPC {
 		known = append(ownEndpoints(request, own, now.RelayAddress.Port()), known...)
 	}
-	if mapping.Outside.IsValid() {
+	if mapping.State == portmap.Mapped { // a public address on some other adapter has no way back
+		known = slices.Insert(known, 0, mapping.Outside)
+	} else if mapping.Outside.IsValid() {
 		known = append(known, mapping.Outside)
 	}
 	addrs := shareable(known)
@@ -93,6 +95,10 @@ func makeInvite(request control.ConnectRequest, now relayclient.Status, own []ne
 	result := control.Invite{Invite: text}
 	if _, numeric := host.Numeric(); numeric || request.Advertise == "" || host.IsHomeName() {
 		result.HomeOnly, result.Advice = judgeReach(request, now.Room, reachable, mapping)
+	}
+	if request.Advertise != "" && !result.HomeOnly && mapping.State == portmap.Mapped && mapping.Outside.Port() != host.Port {
+		result.Advice = fmt.Sprintf("Your router did not give this PC port %d, but %d. Unless you have forwarded %[1]d here yourself, "+
+			"disconnect, and host with --advertise %[3]v", host.Port, mapping.Outside.Port(), hostport.Endpoint{Host: host.Host, Port: mapping.Outside.Port()})
 	}
 	return result, err
 }
@@ -167,7 +173,11 @@ func adviseForwarding(mapping portmap.Status, port uint16, where string) string 
 	switch mapping.State {
 	case portmap.Pending:
 		return why + goal + "run `ghostlan invite` again in a moment.\nOr " + forward
-	case portmap.NoAnswer, portmap.Refused:
+	case portmap.NoGateway:
+		return why + goal + "turn off any VPN and run `ghostlan invite` again.\nOr " + forward
+	case portmap.Refused:
+		return why + goal + "allow UPnP for this PC in the router's settings, delete its unused mappings, and run `ghostlan invite` again.\nOr " + forward
+	case portmap.NoAnswer:
 		return why + goal + "allow UPnP in the router's settings and run `ghostlan invite` again.\nOr " + forward
 	case portmap.DoubleNAT:
 		why += "If that NAT is your provider's, only a relay on a server will do. If it is your own modem, "

@@ -25,6 +25,8 @@ func TestInviteForEachKindOfHost(t *testing.T) {
 		{name: "public", own: "198.51.100.7", relay: "198.51.100.7:P"},
 		{name: "home", own: "192.168.1.20", relay: "192.168.1.20:P", homeOnly: true, advice: "--advertise"},
 		{name: "carrier NAT", own: "100.64.0.9", relay: "100.64.0.9:P", homeOnly: true, advice: "forward UDP"},
+		{name: "other VPNs", own: "192.168.1.20 25.1.2.3 26.1.2.3", relay: "192.168.1.20:P", fallback: "25.1.2.3:P 26.1.2.3:P", homeOnly: true},
+		{name: "phone or proxy", own: "192.0.0.4 198.18.0.1", relay: "192.0.0.4:P", fallback: "198.18.0.1:P", homeOnly: true},
 		{name: "public first", own: "192.168.1.20 2001:db8::7 198.51.100.7", relay: "198.51.100.7:P", fallback: "[2001:db8::7]:P 192.168.1.20:P"},
 		{name: "forwarded", own: "192.168.1.20", advertise: "203.0.113.5:5000", relay: "203.0.113.5:5000", fallback: "192.168.1.20:P"},
 		{name: "named", own: "192.168.1.20", advertise: "resolves.example.net:5000", relay: "resolves.example.net:5000", fallback: "203.0.113.9:5000 192.168.1.20:P"},
@@ -73,6 +75,7 @@ func TestInviteForEachOutcomeOfMapping(t *testing.T) {
 		{state: portmap.DoubleNAT, outside: "100.64.0.7:50000", addresses: "192.168.1.20:40001 [100.64.0.7:50000]", words: "forward UDP 40001 on it to 100.64.0.7:50000"},
 		{state: portmap.DoubleNAT, addresses: "192.168.1.20:40001 []", words: "offline, or behind another NAT"},
 		{state: portmap.Refused, addresses: "192.168.1.20:40001 []", words: "allow UPnP"},
+		{state: portmap.NoGateway, addresses: "192.168.1.20:40001 []", words: "turn off any VPN"},
 		{state: portmap.Pending, addresses: "192.168.1.20:40001 []", words: "again in a moment"},
 	} {
 		mapping := portmap.Status{State: c.state}
@@ -82,6 +85,28 @@ func TestInviteForEachOutcomeOfMapping(t *testing.T) {
 		if err != nil || fmt.Sprintf("%s %v", got.Relay, got.Fallback) != c.addresses ||
 			result.HomeOnly != (c.words != "") || result.HomeOnly != (result.Advice != "") || !strings.Contains(result.Advice, c.words) {
 			t.Errorf("%s: %+v, %+v, %v", c.state, got, result, err)
+		}
+	}
+}
+
+func TestAMappedInviteNamesWhatWorks(t *testing.T) {
+	own := []netip.Addr{netip.MustParseAddr("192.168.1.20"), netip.MustParseAddr("198.51.100.7")}
+	now := relayclient.Status{RelayAddress: netip.MustParseAddrPort("127.0.0.1:40001"), Room: "SK8"}
+	mapping := portmap.Status{State: portmap.Mapped, Outside: netip.MustParseAddrPort("203.0.113.7:50000")}
+	request := control.ConnectRequest{Listen: ":40001", GamePort: 2342}
+	if got, err := makeInvite(request, now, own, mapping); !strings.HasPrefix(got.Invite, "ghostlan://203.0.113.7:50000/") {
+		t.Errorf("beside a second adapter: %+v, %v", got, err)
+	}
+	request.Advertise = "me.example.net"
+	if got, err := makeInvite(request, now, own, mapping); !strings.HasSuffix(got.Advice, "--advertise me.example.net:50000") {
+		t.Errorf("with the advertised port taken: %+v, %v", got, err)
+	}
+}
+
+func TestANewInviteIsUrgedOnlyIfItWouldBeBetter(t *testing.T) {
+	for state, want := range map[portmap.State]bool{portmap.Mapped: true, portmap.NoAnswer: false, portmap.NoGateway: false} {
+		if got := outdatedInvite(netip.MustParseAddrPort("203.0.113.7:40001"), portmap.Status{State: state}); strings.Contains(got.Error(), "send the new one") != want {
+			t.Errorf("%s: %v", state, got)
 		}
 	}
 }

@@ -119,6 +119,13 @@ func (f *forwardedPort) warnings() []*fault.Error {
 	if !old.IsValid() || old == now.Outside || now.State == portmap.Off {
 		return nil
 	}
-	return []*fault.Error{fault.New(fault.InviteOutdated, fmt.Sprintf(
-		"an earlier invite names %v, but now %v: run `ghostlan invite`, and send the new one to friends outside your home", old, now))}
+	return []*fault.Error{outdatedInvite(old, now)}
+}
+
+func outdatedInvite(old netip.AddrPort, now portmap.Status) *fault.Error {
+	fix := "run `ghostlan invite`, and send the new one to friends outside your home"
+	if now.State != portmap.Mapped && now.State != portmap.NotNeeded { // a new invite would be for the home only
+		fix = "friends outside may not get in until that mends; if it lasts, `ghostlan invite` says what to do"
+	}
+	return fault.New(fault.InviteOutdated, fmt.Sprintf("an earlier invite names %v, but now %v: %s", old, now, fix))
 }

@@ -26,10 +26,10 @@ func List() ([]Network, error) {
 	}
 	var networks []Network
 	for _, adapter := range adapters {
-		addrs, err := adapter.Addrs()
-		if err != nil || adapter.Flags&(net.FlagRunning|net.FlagLoopback) != net.FlagRunning {
+		if adapter.Flags&(net.FlagRunning|net.FlagLoopback) != net.FlagRunning {
 			continue
 		}
+		addrs, _ := adapter.Addrs() // one that has just gone has none
 		for _, addr := range addrs {
 			prefix, err := netip.ParsePrefix(addr.String())
 			if err == nil && !subnet.Prefix.Contains(prefix.Addr()) {
@@ -50,12 +50,20 @@ func (n Network) Broadcast() (netip.Addr, bool) {
 	return netip.AddrFrom4(octets), true
 }
 
-// Carrier-grade NAT and other VPNs use this range; the internet does not route it.
-var sharedSpace = netip.MustParsePrefix("100.64.0.0/10")
+// These look public, but the internet leads to no PC in them.
+var unrouted = []netip.Prefix{
+	netip.MustParsePrefix("0.0.0.0/8"),
+	netip.MustParsePrefix("25.0.0.0/8"),    // Hamachi
+	netip.MustParsePrefix("26.0.0.0/8"),    // Radmin VPN
+	netip.MustParsePrefix("100.64.0.0/10"), // carrier-grade NAT, Tailscale
+	netip.MustParsePrefix("192.0.0.0/24"),  // DS-Lite, 464XLAT
+	netip.MustParsePrefix("198.18.0.0/15"), // the adapters of proxies
+	netip.MustParsePrefix("240.0.0.0/4"),
+}
 
 // IsPublic reports whether addr can be reached from the internet at all.
 func IsPublic(addr netip.Addr) bool {
-	return addr.IsGlobalUnicast() && !addr.IsPrivate() && !sharedSpace.Contains(addr)
+	return addr.IsGlobalUnicast() && !addr.IsPrivate() && !slices.ContainsFunc(unrouted, func(p netip.Prefix) bool { return p.Contains(addr) })
 }
 
 // Addresses returns those that another machine could use. The ones on the default
