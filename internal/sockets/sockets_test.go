@@ -32,7 +32,8 @@ func TestOurOwnSocketsAreListed(t *testing.T) {
 		if i < 0 {
 			t.Fatalf("%s %s is not among %v", addr.Network(), addr, table.Sockets)
 		}
-		if program := table.Program(table.Sockets[i]); !strings.HasPrefix(program.Name, "sockets") {
+		untold := table.Sockets[i].TCP && table.Sockets[i].owner == 0 // as under Wine
+		if program := table.Program(table.Sockets[i]); !untold && !strings.HasPrefix(program.Name, "sockets") {
 			t.Errorf("%s is held by %+v", addr, program)
 		}
 	}
