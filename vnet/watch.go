@@ -3,6 +3,7 @@ package vnet
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -14,9 +15,9 @@ const (
 )
 
 // Watch calls changed soon after an adapter, an address or a route changes, or
-// the machine wakes from sleep, at most ten times a second. It does nothing in
-// between. It returns when ctx ends or it cannot watch.
-func Watch(ctx context.Context, changed func()) error {
+// the machine wakes from sleep, at most ten times a second. woke tells
+// which. It does nothing in between. It returns when ctx ends or it cannot watch.
+func Watch(ctx context.Context, changed func(woke bool)) error {
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -28,9 +29,15 @@ func Watch(ctx context.Context, changed func()) error {
 		default:
 		}
 	}
-	workers.Go(func() { gather(ctx, events, changed) })
+	var woke atomic.Bool
+	workers.Go(func() { gather(ctx, events, func() { changed(woke.Swap(false)) }) })
 	// Without it, a wake still shows in the links that come back, or in the relay's silence.
-	workers.Go(func() { _ = watchSleep(ctx, note) })
+	workers.Go(func() {
+		_ = watchSleep(ctx, func() {
+			woke.Store(true)
+			note()
+		})
+	})
 	return watchLinks(ctx, note)
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/control"
@@ -32,6 +33,7 @@ type connection struct {
 	cancel  context.CancelFunc
 	done    chan struct{}
 	network chan struct{} // signals that the machine's network has changed
+	moved   atomic.Bool   // set before the signal, if the way out may be another
 	workers sync.WaitGroup
 	relay   *relay.Server // owned by run
 	// forwarded is nil unless the router is to forward the embedded relay's port.
@@ -97,15 +99,29 @@ func (c *connection) run() {
 	}
 }
 
+// watchNetwork tells a move from the chatter of containers, Wi-Fi scans and IPv6 routers.
 func (c *connection) watchNetwork() {
-	if err := c.system.watch(c.ctx, c.networkChanged); err != nil {
+	// The event after a move counts too: the session looks a moment later, and may
+	// have seen a state that was gone by the next fingerprint.
+	last, settling := "", false
+	err := c.system.watch(c.ctx, func(woke bool) {
+		now := c.system.fingerprint()
+		moved := woke || now != last
+		c.networkChanged(moved || settling)
+		last, settling = now, moved
+	})
+	if err != nil {
 		c.log.Warn("cannot watch for network changes", "error", err)
 	}
 }
 
-func (c *connection) networkChanged() {
+// networkChanged has the adapter looked at. Only a move is worth sending anything.
+func (c *connection) networkChanged(moved bool) {
+	if moved {
+		c.moved.Store(true)
+		c.forwarded.networkChanged()
+	}
 	signal(c.network)
-	c.forwarded.networkChanged()
 }
 
 func (c *connection) pause() bool {

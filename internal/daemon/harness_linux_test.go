@@ -91,7 +91,7 @@ func startDaemon(t *testing.T, state string, ownAddresses ...string) *testDaemon
 			return idleAdapter{make(chan struct{}), &d.adapters}, nil, nil
 		},
 		publishNames: func(vnet.NameConfig) namePublisher { return noNames{} },
-		watch:        func(ctx context.Context, _ func()) error { <-ctx.Done(); return nil },
+		watch:        func(ctx context.Context, _ func(bool)) error { <-ctx.Done(); return nil },
 		addresses: func() (addrs []netip.Addr) {
 			for _, text := range ownAddresses {
 				addrs = append(addrs, netip.MustParseAddr(text))

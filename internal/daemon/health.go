@@ -31,6 +31,6 @@ func (d *Daemon) Healthy(ctx context.Context) bool {
 // Wake has the connection check its paths at once, as after a change of network.
 func (d *Daemon) Wake() {
 	if c := d.connection(); c != nil {
-		c.networkChanged()
+		c.networkChanged(true)
 	}
 }

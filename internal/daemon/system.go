@@ -20,7 +20,8 @@ type system struct {
 	openAdapter  func(tap bool, mtu int) (adapter, net.HardwareAddr, error)
 	startCapture func(copied func(packet []byte)) (capture, error)
 	publishNames func(vnet.NameConfig) namePublisher
-	watch        func(ctx context.Context, changed func()) error
+	watch        func(ctx context.Context, changed func(woke bool)) error
+	fingerprint  func() string
 	addresses    func() []netip.Addr
 	resolve      func(ctx context.Context, host string) []netip.Addr
 	router       *portmap.Router
@@ -71,6 +72,7 @@ var realSystem = system{
 	},
 	publishNames: func(config vnet.NameConfig) namePublisher { return vnet.PublishNames(config) },
 	watch:        vnet.Watch,
+	fingerprint:  localnet.Fingerprint,
 	addresses:    localnet.Addresses,
 	resolve:      localnet.Resolve,
 }

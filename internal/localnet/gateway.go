@@ -1,6 +1,9 @@
 package localnet
 
-import "net/netip"
+import (
+	"fmt"
+	"net/netip"
+)
 
 // Route is the way to the internet over IPv4. Local is zero if there is none,
 // and Gateway also on a link without a router, such as a VPN's.
@@ -17,3 +20,6 @@ func DefaultRoute() Route {
 	}
 	return Route{Gateway: gatewayOf(local), Local: local}
 }
+
+// Fingerprint changes with the PC's addresses and its default routes.
+func Fingerprint() string { return fmt.Sprint(Addresses(), DefaultRoute(), sourceFor(outside6)) }

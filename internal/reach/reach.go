@@ -29,12 +29,13 @@ type Config struct {
 	Machine Machine
 }
 
-// Machine is all that a Gatherer asks of the PC. A nil field is the real thing.
+// Machine is all that a Gatherer asks of the PC. A nil function is the real thing.
 type Machine struct {
 	// Addresses lists the PC's own, the one on the default route first.
 	Addresses func() []netip.Addr
 	Resolve   func(ctx context.Context, host string) []netip.Addr
-	Router    *portmap.Router
+	// Router is needed for MapPort.
+	Router *portmap.Router
 }
 
 // Snapshot is what is known now. Its slices must not be changed.
@@ -77,11 +78,7 @@ func New(config Config) *Gatherer {
 		g.servers = append(g.servers, &server{name: name, again: make(chan struct{}, 1), answered: make(chan struct{}, 1)})
 	}
 	if config.MapPort {
-		router := config.Machine.Router
-		if router == nil {
-			router = portmap.New(portmap.Config{Log: config.Log})
-		}
-		g.mapping = router.Map(config.Port, config.Port, func() { g.update(func() {}) })
+		g.mapping = config.Machine.Router.Map(config.Port, config.Port, func() { g.update(func() {}) })
 	}
 	g.snapshot = g.gather()
 	return g

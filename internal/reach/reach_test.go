@@ -53,7 +53,7 @@ func newScene(t *testing.T, seen *netip.AddrPort, servers ...string) *scene {
 		Machine: Machine{
 			Addresses: func() []netip.Addr { return parseAll("192.168.1.2", netip.MustParseAddr) },
 			Resolve: func(context.Context, string) []netip.Addr {
-				return parseAll("2001:db8::1 198.51.100.1", netip.MustParseAddr)
+				return parseAll("0.0.0.0 127.0.0.1 224.0.0.1 10.80.0.2 2001:db8::1 198.51.100.1", netip.MustParseAddr)
 			},
 		},
 	})

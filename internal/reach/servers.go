@@ -9,6 +9,7 @@ import (
 
 	"github.com/ghostlan/ghostlan/internal/hostport"
 	"github.com/ghostlan/ghostlan/internal/localnet"
+	"github.com/ghostlan/ghostlan/internal/subnet"
 )
 
 // MaxServers is how many STUN servers are asked.
@@ -109,10 +110,14 @@ func (g *Gatherer) locate(ctx context.Context, name string) netip.AddrPort {
 	if err != nil {
 		return netip.AddrPort{}
 	}
+	var addrs []netip.Addr
 	if addr, numeric := endpoint.Numeric(); numeric {
-		return addr
+		addrs = append(addrs, addr.Addr())
+	} else {
+		addrs = g.config.Machine.Resolve(ctx, endpoint.Host)
 	}
-	addrs := g.config.Machine.Resolve(ctx, endpoint.Host)
+	// A filtering resolver answers 0.0.0.0, and the room's addresses lead through our own adapter.
+	addrs = slices.DeleteFunc(addrs, func(addr netip.Addr) bool { return !addr.IsGlobalUnicast() || subnet.Prefix.Contains(addr) })
 	if len(addrs) == 0 {
 		return netip.AddrPort{}
 	}

@@ -1,0 +1,30 @@
+package daemon
+
+import (
+	"context"
+	"testing"
+)
+
+func TestChatterIsNotAMove(t *testing.T) {
+	c, present := &connection{ctx: t.Context(), network: make(chan struct{}, 1)}, ""
+	c.system.fingerprint = func() string { return present }
+	c.system.watch = func(_ context.Context, changed func(bool)) error {
+		for i, step := range []struct {
+			network     string
+			woke, moved bool
+		}{
+			{"home", false, true}, {"home", false, true}, {"home", false, false}, {"home", false, false},
+			{"home", true, true}, {"home", false, true}, {"home", false, false},
+			{"hotel", false, true},
+		} {
+			present = step.network
+			changed(step.woke)
+			if got := c.moved.Swap(false); got != step.moved || len(c.network) != 1 {
+				t.Fatalf("event %d: moved is %v, with %d signals", i, got, len(c.network))
+			}
+			<-c.network
+		}
+		return nil
+	}
+	c.watchNetwork()
+}
