@@ -125,3 +125,20 @@ func (r *race) memory() {
 	r.add("resident memory after all that, MiB", resident)
 	r.atMost("resident memory after load, MiB", resident[r.direct], 30)
 }
+
+// It judges no figure: it only keeps the benchmarks able to run.
+func TestEveryRouteCanBeMeasured(t *testing.T) {
+	t.Parallel()
+	r := newRace(t)
+	for i, result := range r.ping(10, r.routes...) {
+		if route := r.routes[i]; result.median <= 0 || (result.cpu > 0) != (route != r.bare) {
+			t.Errorf("%s: %+v", route.name, result)
+		}
+	}
+	for _, mode := range []string{"flood", "copy"} {
+		if rate := r.rate(mode, 300*time.Millisecond, r.direct); rate <= 0 {
+			t.Errorf("%s: %v a second", mode, rate)
+		}
+	}
+	r.memory()
+}
