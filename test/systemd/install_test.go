@@ -195,8 +195,27 @@ func TestTheRelayInstalls(t *testing.T) {
 		neighbour.Connect(p.alice.Host().IPv4().String(), room)
 		p.lab.Eventually("the relay logs the join", func() bool { return logged("member joined") })
 		neighbour.Disconnect()
+		p.expectRelayTakesSettings()
 
 		p.sudo(way.remove...)
 		expectUnchanged()
 	}
+}
+
+// expectRelayTakesSettings follows the operator's guide.
+func (p *pc) expectRelayTakesSettings() {
+	p.t.Helper()
+	const config, token = "/etc/ghostlan-relay.toml", "/var/lib/ghostlan-relay/token"
+	write := func(text string) { p.alice.MustRun("sh", "-c", `echo "$1" >`+config+` && chmod 644 `+config, "sh", text) }
+	p.alice.MustRun("sh", "-c", "umask 77 && echo a-token-for-our-friends >"+token+" && chown --reference=/var/lib/ghostlan-relay/ "+token)
+	write("tls_listen = ':443'\ntoken_file = '" + token + "'")
+	p.alice.MustRun("systemctl", "restart", "ghostlan-relay")
+	pid := p.property("ghostlan-relay", "MainPID")
+	p.alice.MustRun("systemctl", "reload", "ghostlan-relay")
+	p.lab.Eventually("the relay reloads", func() bool { return strings.Contains(p.alice.MustRun("journalctl", "_PID="+pid), "token=true") })
+	write("max_rooms = 0")
+	if result := p.alice.Run("systemctl", "reload", "ghostlan-relay"); result.ExitCode == 0 || p.property("ghostlan-relay", "MainPID") != pid {
+		p.t.Errorf("a bad file should fail the reload and leave the relay running: %v", result)
+	}
+	p.alice.MustRun("rm", config)
 }
