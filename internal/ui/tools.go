@@ -52,8 +52,7 @@ func (s *server) diagnose(ctx context.Context, _ nothing) (doctor.Report, error)
 	}
 	report := doctor.Run(ctx, options)
 	for i := range report.Findings {
-		finding := &report.Findings[i]
-		finding.Message, finding.Fix = reword(finding.Message), reword(finding.Fix)
+		report.Findings[i].Fix = reword(report.Findings[i].Fix)
 	}
 	for i := range report.Skipped {
 		report.Skipped[i].Message = reword(report.Skipped[i].Message)

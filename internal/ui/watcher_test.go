@@ -15,10 +15,10 @@ func TestHistoryHoldsAMinuteOfMeasuredPings(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var current atomic.Pointer[control.Status]
 		w := newWatcher(func(context.Context) (control.Status, error) { return *current.Load(), nil })
-		stay := func(seconds time.Duration, room string, peer control.Peer) (samples, pings int) {
+		stay := func(seconds int, room string, peer control.Peer) (samples, pings int) {
 			peer.Address = netip.MustParseAddr("10.80.0.2")
 			current.Store(&control.Status{State: control.Connected, Room: room, Peers: []control.Peer{peer}})
-			ctx, stop := context.WithTimeout(t.Context(), seconds*time.Second-time.Millisecond)
+			ctx, stop := context.WithTimeout(t.Context(), time.Duration(seconds)*time.Second-time.Millisecond)
 			defer stop()
 			w.run(ctx)
 			time.Sleep(time.Millisecond)
@@ -29,7 +29,7 @@ func TestHistoryHoldsAMinuteOfMeasuredPings(t *testing.T) {
 		}
 		for _, c := range []struct {
 			what           string
-			seconds        time.Duration
+			seconds        int
 			room           string
 			peer           control.Peer
 			samples, pings int

@@ -204,7 +204,8 @@ func TestAFullRoomOfHostileNames(t *testing.T) {
 	page.waitFor(fmt.Sprintf("%s.split('M').length > %d", line, breaks))
 
 	t.Log("a page without the token shows nothing of the room")
-	stranger := browser.open(url[:strings.Index(url, "#")])
+	bare, _, _ := strings.Cut(url, "#")
+	stranger := browser.open(bare)
 	stranger.see("This page is not connected")
 	if strings.Contains(stranger.text(), "Player") {
 		t.Error("it shows the members")

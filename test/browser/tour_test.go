@@ -43,7 +43,7 @@ func TestPictureOfARoom(t *testing.T) {
 	for i, name := range []string{"Bob", "Carol", "Dmitri", "Eve"} {
 		pc := l.NAT(name+"-router", []lab.NATKind{lab.PortRestricted, lab.PortRestricted, lab.Symmetric, lab.PortRestricted}[i]).Host(name)
 		pc.StartDaemon()
-		pc.Line().SetDelay([]time.Duration{5, 12, 17, 21}[i] * time.Millisecond)
+		pc.Line().SetDelay(time.Duration([]int{5, 12, 17, 21}[i]) * time.Millisecond)
 		pc.ConnectInvite(invite)
 	}
 	_, url := startUI(alice)

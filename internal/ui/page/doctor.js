@@ -2,19 +2,19 @@
 // The doctor's report.
 
 import { call, problemOf } from './api.js';
-import { alarm, byID, fill, make, notice, plural, sentence, whileBusy } from './dom.js';
+import { alarm, byID, fill, make, notice, plural, whileBusy } from './dom.js';
 
 /** @param {string} title @param {string} tone @param {string[]} lines */
 function checkList(title, tone, lines) {
   return lines.length > 0 && make('div', { className: 'card' }, make('h2', { className: 'small' }, title),
-    make('ul', { className: `checks ${tone}` }, ...lines.map((line) => make('li', {}, ...sentence(line)))));
+    make('ul', { className: `checks ${tone}` }, ...lines.map((line) => make('li', {}, line))));
 }
 
 /** @param {import('./api.js').Announcement} announcement */
 function announcementText({ port, sent, program, heard_from: heard }) {
   const ours = sent > 0 ? `${sent} sent to the room${program ? ` by ${program}` : ''}` : 'none sent';
   const theirs = heard?.length ? `heard from ${heard.map(({ name }) => name).join(', ')}` : 'none heard';
-  return `UDP ${port}: ${ours}; ${theirs}`;
+  return `UDP ${port}: ${ours}; ${theirs}.`;
 }
 
 /** @param {string} text @param {string} tone */
