@@ -126,19 +126,17 @@ func (r *race) memory() {
 	r.atMost("resident memory after load, MiB", resident[r.direct], 30)
 }
 
-// It judges no figure: it only keeps the benchmarks able to run.
-func TestEveryRouteCanBeMeasured(t *testing.T) {
+// It judges no figure, and leaves out the rivals, which only `make bench` installs.
+func TestTheHarnessMeasures(t *testing.T) {
 	t.Parallel()
-	r := newRace(t)
-	for i, result := range r.ping(10, r.routes...) {
-		if route := r.routes[i]; result.median <= 0 || (result.cpu > 0) != (route != r.bare) {
-			t.Errorf("%s: %+v", route.name, result)
-		}
+	b := newBench(t)
+	private := b.ghostlan(privateDirect, 2)
+	if result := b.ping(10, private)[0]; result.median <= 0 || result.cpu <= 0 || b.residentMiB(private.carriers[0]) <= 0 {
+		t.Errorf("got %+v", result)
 	}
 	for _, mode := range []string{"flood", "copy"} {
-		if rate := r.rate(mode, 300*time.Millisecond, r.direct); rate <= 0 {
+		if rate := b.rate(mode, rateSpan, private); rate <= 0 {
 			t.Errorf("%s: %v a second", mode, rate)
 		}
 	}
-	r.memory()
 }
