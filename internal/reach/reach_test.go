@@ -19,7 +19,7 @@ var (
 	serverA = netip.MustParseAddrPort("198.51.100.1:3478")
 )
 
-// answerTo is built by another implementation, which also checks the request.
+// answerTo also checks the request.
 func answerTo(t testing.TB, request []byte, seen netip.AddrPort) []byte {
 	message := &stun.Message{Raw: request}
 	if err := message.Decode(); err != nil || message.Type != stun.BindingRequest {
@@ -148,7 +148,11 @@ func FuzzParseAnswer(f *testing.F) {
 		}
 		f.Add(answer)
 	}
-	f.Add(stun.MustBuild(stun.BindingSuccess, &stun.MappedAddress{IP: outside.Addr().AsSlice(), Port: 1}).Raw)
+	old := stun.MustBuild(stun.BindingSuccess, &stun.MappedAddress{IP: outside.Addr().AsSlice(), Port: int(outside.Port())}).Raw
+	if _, got, _ := parseAnswer(old); got != outside {
+		f.Errorf("an old server's answer gave %v", got)
+	}
+	f.Add(old)
 	f.Fuzz(func(t *testing.T, datagram []byte) {
 		id, seen, ok := parseAnswer(datagram)
 		if !ok {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pion/stun/v3"
+
 	"github.com/ghostlan/ghostlan/internal/hostport"
 	"github.com/ghostlan/ghostlan/internal/localnet"
 	"github.com/ghostlan/ghostlan/internal/subnet"
@@ -106,7 +108,7 @@ func (g *Gatherer) relayWatches() bool {
 
 // locate prefers IPv4, where the NATs are.
 func (g *Gatherer) locate(ctx context.Context, name string) netip.AddrPort {
-	endpoint, err := hostport.Parse(name, stunPort)
+	endpoint, err := hostport.Parse(name, stun.DefaultPort)
 	if err != nil {
 		return netip.AddrPort{}
 	}
