@@ -176,8 +176,7 @@ func expandInvite(layers []layer) (Invite, error) {
 		keyGamePort: portText(invite.GamePort), keyTLSPort: portText(invite.TLSPort),
 		keyTLSPin: hex.EncodeToString(invite.TLSPin), keyToken: invite.Token,
 	}
-	// Turning the fallback off is the player's choice, and no fact about a relay.
-	if at := strongest(layers[:level], keyTLSPort); at >= 0 && layers[at].values[keyTLSPort][0] == tlsOff {
+	if at := strongest(layers[:level], keyTLSPort); at >= 0 && layers[at].turnsTLSOff() {
 		stated[keyTLSPort] = tlsOff
 	}
 	for key, value := range stated {
@@ -186,17 +185,39 @@ func expandInvite(layers []layer) (Invite, error) {
 		}
 	}
 	for _, weaker := range layers[:level] {
-		// What describes a relay that the invite replaces would lead to the wrong room, or to none.
-		relay := cmp.Or(strings.Join(weaker.values[keyRelay], ""), weaker.invite().Relay)
-		if relay == "" && weaker.code == fault.BadProfile {
+		// The addresses of a relay that the invite replaces would lead to the wrong room.
+		if cmp.Or(weaker.relay(), invite.Relay) != invite.Relay {
+			delete(weaker.values, keyFallback)
+		}
+		if weaker.relay() == "" && weaker.code == fault.BadProfile {
 			delete(weaker.values, keyToken) // anyone can make an invite, and a saved token is not for their relay
-		} else if relay != "" && relay != invite.Relay {
-			for _, key := range []string{keyFallback, keyTLSPort, keyTLSPin, keyToken} {
-				delete(weaker.values, key)
-			}
 		}
 	}
 	return invite, nil
+}
+
+// dropOtherRelaysAccess keeps one relay's token, pin and port from the relay
+// that a stronger source names, and so out of that relay's invites.
+func dropOtherRelaysAccess(layers []layer) {
+	level := strongest(layers, keyRelay)
+	for _, weaker := range layers[:max(level, 0)] {
+		if relay := weaker.relay(); relay == "" || relay == layers[level].relay() {
+			continue
+		}
+		delete(weaker.values, keyToken)
+		delete(weaker.values, keyTLSPin)
+		if !weaker.turnsTLSOff() {
+			delete(weaker.values, keyTLSPort)
+		}
+	}
+}
+
+// turnsTLSOff reports a choice of the player's, which is no fact about a relay.
+func (l layer) turnsTLSOff() bool { return slices.Contains(l.values[keyTLSPort], tlsOff) }
+
+// relay returns "" if the layer names none.
+func (l layer) relay() string {
+	return cmp.Or(strings.Join(l.values[keyRelay], ""), l.invite().Relay)
 }
 
 func portText(port uint16) string {

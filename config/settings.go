@@ -72,6 +72,7 @@ func merge(layers []layer) (Settings, error) {
 	if err != nil {
 		return Settings{}, err
 	}
+	dropOtherRelaysAccess(layers)
 	merged := viper.New()
 	for _, key := range keys {
 		merged.SetDefault(key.Name, key.value(key.defaults()))

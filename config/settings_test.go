@@ -216,6 +216,23 @@ func TestOneInviteIsEnoughForAGuardedRelay(t *testing.T) {
 	wantEqual(t, access("", texts{"invite": openText}), Settings{TLSPort: 443, Token: "typed"})
 }
 
+func TestAccessToOneRelayIsKeptFromAnother(t *testing.T) {
+	pin := strings.Repeat("11", 32)
+	useFolder(t, texts{
+		"club.toml": "relay='club.example'\ntls_port=8443\ntoken='club'\ntls_pin='" + pin + "'",
+		"off.toml":  "relay='club.example'\ntls_port='off'",
+	})
+	access := func(profile string, flags texts) Settings {
+		got := mustLoad(t, profile, flags)
+		return Settings{TLSPort: got.TLSPort, TLSPin: got.TLSPin, Token: got.Token}
+	}
+	wantEqual(t, access("club", texts{"relay": "Club.example:40001"}), Settings{TLSPort: 8443, TLSPin: pin, Token: "club"})
+	wantEqual(t, access("club", texts{"relay": "other.example"}), Settings{TLSPort: 443})
+	wantEqual(t, access("off", texts{"relay": "other.example"}), Settings{})
+	t.Setenv("GHOSTLAN_RELAY", "other.example")
+	wantEqual(t, access("club", nil), Settings{TLSPort: 443})
+}
+
 func TestInviteContradictions(t *testing.T) {
 	useFolder(t, texts{"p.toml": "invite='" + privateText + "'", "both.toml": "invite='" + privateText + "'\nroom='X'"})
 	_, err := Load("p", texts{"relay": "other.example"})
