@@ -33,6 +33,7 @@ var errNotDatagram = errors.New("the message is not a datagram")
 type Conn struct {
 	socket *websocket.Conn
 	tcp    *net.TCPConn
+	place  *admitted // nil unless it is a Listener's
 	// counts may be shared with other connections.
 	counts *counters
 	// readLimit and writeLimit belong to the reading and the writing goroutine.
@@ -71,11 +72,12 @@ func (d *deadline) extend(now time.Time) {
 	}
 }
 
+// SetStranger says whether a Listener's connection may be closed to make room
+// for a new one, as any may be during its handshake.
+func (c *Conn) SetStranger(stranger bool) { c.place.setStranger(stranger) }
+
 // RemoteAddr returns the other end's TCP address.
 func (c *Conn) RemoteAddr() netip.AddrPort { return addrPort(c.tcp.RemoteAddr()) }
-
-// LocalAddr returns this end's TCP address.
-func (c *Conn) LocalAddr() netip.AddrPort { return addrPort(c.tcp.LocalAddr()) }
 
 func addrPort(addr net.Addr) netip.AddrPort {
 	tcp, _ := addr.(*net.TCPAddr)

@@ -1,6 +1,7 @@
 package wss
 
 import (
+	"container/list"
 	"context"
 	"crypto/tls"
 	"net"
@@ -9,6 +10,7 @@ import (
 )
 
 // gate turns away connections beyond the limits, before they cost a handshake.
+// When it is full the oldest stranger gives way, so that idle connections cannot keep players out.
 type gate struct {
 	net.Listener
 
@@ -16,18 +18,32 @@ type gate struct {
 	limits                      Limits
 	total                       int
 	open                        map[netip.Prefix]int
+	strangers                   list.List // of *admitted, oldest first
 	refusedFull, refusedAddress uint64
 }
 
 // admitted gives its place back when it is closed.
 type admitted struct {
 	*net.TCPConn
-	release func()
+	gate   *gate
+	source netip.Prefix
+
+	// The gate's mutex guards these.
+	stranger *list.Element
+	left     bool
 }
 
 func (a *admitted) Close() error {
-	a.release()
+	a.gate.mu.Lock()
+	a.gate.leave(a)
+	a.gate.mu.Unlock()
 	return a.TCPConn.Close()
+}
+
+func (a *admitted) setStranger(stranger bool) {
+	a.gate.mu.Lock()
+	defer a.gate.mu.Unlock()
+	a.gate.mark(a, stranger && !a.left)
 }
 
 func (g *gate) Accept() (net.Conn, error) {
@@ -37,11 +53,15 @@ func (g *gate) Accept() (net.Conn, error) {
 			return nil, err
 		}
 		tcp, _ := conn.(*net.TCPConn)
-		if source := sourceOf(addrPort(tcp.RemoteAddr()).Addr()); g.enter(source) {
-			return &admitted{TCPConn: tcp, release: sync.OnceFunc(func() { g.leave(source) })}, nil
+		newcomer := &admitted{TCPConn: tcp, gate: g, source: sourceOf(addrPort(tcp.RemoteAddr()).Addr())}
+		loser := g.enter(newcomer)
+		if loser != nil {
+			_ = loser.SetLinger(0) // a reset leaves nothing behind in the kernel
+			_ = loser.TCPConn.Close()
 		}
-		_ = tcp.SetLinger(0) // a reset leaves nothing behind in the kernel
-		_ = tcp.Close()
+		if loser != newcomer {
+			return newcomer, nil
+		}
 	}
 }
 
@@ -51,41 +71,58 @@ func sourceOf(addr netip.Addr) netip.Prefix {
 	return source
 }
 
-func (g *gate) enter(source netip.Prefix) bool {
+// enter returns the connection that has no place, if there is one.
+func (g *gate) enter(newcomer *admitted) (loser *admitted) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	switch {
-	case g.open[source] >= g.limits.PerAddress:
+	if g.open[newcomer.source] >= g.limits.PerAddress {
 		g.refusedAddress++
-	case g.total >= g.limits.Connections:
+		return newcomer
+	}
+	if g.total >= g.limits.Connections {
 		g.refusedFull++
-	default:
-		g.open[source]++
-		g.total++
-		return true
+		if g.strangers.Len() == 0 {
+			return newcomer
+		}
+		loser, _ = g.strangers.Front().Value.(*admitted)
+		g.leave(loser)
 	}
-	return false
+	g.open[newcomer.source]++
+	g.total++
+	g.mark(newcomer, true)
+	return loser
 }
 
-func (g *gate) leave(source netip.Prefix) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
+func (g *gate) mark(a *admitted, stranger bool) {
+	if a.stranger != nil {
+		g.strangers.Remove(a.stranger)
+	}
+	if a.stranger = nil; stranger {
+		a.stranger = g.strangers.PushBack(a)
+	}
+}
+
+func (g *gate) leave(a *admitted) {
+	if a.left {
+		return
+	}
+	a.left = true
+	g.mark(a, false)
 	g.total--
-	if g.open[source]--; g.open[source] == 0 {
-		delete(g.open, source)
+	if g.open[a.source]--; g.open[a.source] == 0 {
+		delete(g.open, a.source)
 	}
 }
 
-type tcpKey struct{}
+type placeKey struct{}
 
-// withTCP lets a request's handler reach the socket under TLS, through tcpOf.
-func withTCP(ctx context.Context, conn net.Conn) context.Context {
+// withPlace lets a request's handler reach the connection under TLS, through placeOf.
+func withPlace(ctx context.Context, conn net.Conn) context.Context {
 	secured, _ := conn.(*tls.Conn)
-	inner, _ := secured.NetConn().(*admitted)
-	return context.WithValue(ctx, tcpKey{}, inner.TCPConn)
+	return context.WithValue(ctx, placeKey{}, secured.NetConn())
 }
 
-func tcpOf(ctx context.Context) *net.TCPConn {
-	tcp, _ := ctx.Value(tcpKey{}).(*net.TCPConn)
-	return tcp
+func placeOf(ctx context.Context) *admitted {
+	place, _ := ctx.Value(placeKey{}).(*admitted)
+	return place
 }

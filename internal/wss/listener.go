@@ -37,7 +37,7 @@ type Limits struct {
 // Stats describe a Listener since it started.
 type Stats struct {
 	Open int
-	// These count connections: turned away for a limit, or ended for a bad message or for silence.
+	// These count connections: turned away or displaced for a limit, or ended for a bad message or for silence.
 	RefusedFull, RefusedAddress, Malformed, TimedOut uint64
 	// Dropped counts datagrams that gave way to newer ones.
 	Dropped uint64
@@ -71,7 +71,7 @@ func Listen(addr string, certificate *Certificate, limits Limits) (*Listener, er
 		server: http.Server{
 			ReadTimeout: handshakeTimeout, WriteTimeout: handshakeTimeout, MaxHeaderBytes: maxHeaderBytes,
 			ErrorLog:    slog.NewLogLogger(slog.DiscardHandler, slog.LevelDebug), // scanners fail handshakes all day
-			ConnContext: withTCP,
+			ConnContext: withPlace,
 		},
 	}
 	l.server.SetKeepAlivesEnabled(false)
@@ -109,7 +109,10 @@ func (l *Listener) accept(w http.ResponseWriter, r *http.Request, handle func(*C
 	if err != nil {
 		return
 	}
-	c := newConn(socket, tcpOf(r.Context()), &l.counts)
+	place := placeOf(r.Context())
+	c := newConn(socket, place.TCPConn, &l.counts)
+	c.place = place
+	c.SetStranger(false)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.conns == nil || socket.Subprotocol() != subprotocol {

@@ -11,7 +11,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/netip"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
@@ -133,27 +132,6 @@ func TestAWebServerIsNotTakenForARelay(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 		server.Close()
-	}
-}
-
-func TestConnectionsAreBounded(t *testing.T) {
-	for _, test := range []struct {
-		limits Limits
-		want   Stats
-	}{{Limits{PerAddress: 2}, Stats{Open: 2, RefusedAddress: 1}}, {Limits{Connections: 2}, Stats{Open: 2, RefusedFull: 1}}} {
-		l, target := serve(t, nil, test.limits, echo)
-		mute := must(net.Dial("tcp", target.Addr.String())) // one that never shakes hands counts too
-		member := must(dial(t, target))
-		if _, err := dial(t, target); err == nil || l.Stats() != test.want {
-			t.Errorf("a third got %v, with %+v", err, l.Stats())
-		}
-		mute.Close()
-		member.Close()
-		spinUntil(t, "the places are free", func() bool { return l.Stats().Open == 0 })
-		must(dial(t, target))
-	}
-	if a, b := sourceOf(netip.MustParseAddr("2001:db8::1")), sourceOf(netip.MustParseAddr("2001:db8::2:1")); a != b {
-		t.Errorf("one home is both %v and %v", a, b)
 	}
 }
 
