@@ -33,9 +33,10 @@ type Relay struct {
 	// Token is the access token, for a relay that asks for one.
 	Token string
 	// TLSPort is where to reach the relay when UDP is blocked. 0 means the port
-	// that it has announced, or else 443.
+	// that it has announced, or else one try of 443.
 	TLSPort uint16
 	// TLSPin, if set, is the SHA-256 hash that its certificate must have: 64 hex digits.
+	// With ID and TLSPort but no pin, as from an invite, only an authority can vouch for it.
 	TLSPin string
 	// NoTLS turns the fallback off.
 	NoTLS bool

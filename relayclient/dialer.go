@@ -33,6 +33,10 @@ type stream struct {
 type tlsAccess struct {
 	off  bool
 	name string
+	// mayGuess allows a try of the usual port, until the relay has spoken for itself.
+	mayGuess bool
+	// needsAuthority is set by an invite that names a port and no pin.
+	needsAuthority bool
 	// These are the player's or the invite's. Nothing that a relay says changes them.
 	port uint16
 	pin  wss.Pin
@@ -41,16 +45,47 @@ type tlsAccess struct {
 	announcedPin  wss.Pin
 }
 
-func newTLSAccess(relay Relay, host string, memory Memory) (tlsAccess, error) {
+func newTLSAccess(config Config, host string) (tlsAccess, error) {
+	relay, invited := config.Relay, config.Relay.ID != ""
 	host, _, _ = strings.Cut(host, "%") // a zone is no part of a certificate
-	a := tlsAccess{off: relay.NoTLS, name: host, port: relay.TLSPort, announcedPort: memory.TLSPort}
+	a := tlsAccess{
+		off: relay.NoTLS, name: host, port: relay.TLSPort,
+		// An invite or an interrupted membership would know of a listener, and the public relay has none.
+		mayGuess:       !invited && !config.Restore && host != ghost.DefaultRelay,
+		needsAuthority: invited && relay.TLSPort != 0 && relay.TLSPin == "",
+	}
 	pin, err := hex.DecodeString(relay.TLSPin)
 	if err != nil || len(pin) != 0 && len(pin) != len(a.pin) {
 		return a, errors.New("the TLS pin is not a SHA-256 hash: give its 64 hex digits")
 	}
 	copy(a.pin[:], pin)
-	copy(a.announcedPin[:], memory.TLSPin)
+	var remembered wss.Pin
+	copy(remembered[:], config.Memory.TLSPin)
+	a.takeAnnouncement(config.Memory.TLSPort, remembered)
 	return a, nil
+}
+
+// takeAnnouncement reports whether anything was new.
+func (a *tlsAccess) takeAnnouncement(port uint16, pin wss.Pin) bool {
+	if a.needsAuthority {
+		pin = wss.Pin{} // or one forged datagram could stand in for the authority, here and in our invites
+	}
+	isNew := a.announcedPort != port || a.announcedPin != pin
+	a.announcedPort, a.announcedPin = port, pin
+	return isNew
+}
+
+// mayDial keeps an invite, whose host name can resolve to anything, from
+// pointing the daemon at this PC's own services or at a cloud's link-local ones.
+func (a tlsAccess) mayDial(addr netip.Addr) bool {
+	switch {
+	case a.off || addr.IsLinkLocalUnicast():
+		return false
+	case addr.IsLoopback():
+		return a.expected() && (a.name == addr.String() || a.name == "localhost")
+	default:
+		return a.expected() || a.mayGuess
+	}
 }
 
 // knownPort is 0 when the port would be a guess.
@@ -86,7 +121,7 @@ type dial struct {
 
 // planDial follows a candidate's first try over UDP.
 func (f *finder) planDial(now time.Time, c *candidate) {
-	if f.tls.off || f.wasPlain || c.dial.link != nil || (c.addr.Addr().IsLoopback() && !f.tls.expected()) {
+	if f.wasPlain || c.dial.link != nil || !f.tls.mayDial(c.addr.Addr()) {
 		return
 	}
 	if c.dial.startAt = latest(now, f.dialFrom); !f.wasTLS {
@@ -155,7 +190,7 @@ func (f *finder) streamEnded(now time.Time, s *stream, err error) {
 	}
 	d := &c.dial
 	d.link, d.greetAt, d.err = nil, time.Time{}, err
-	// A guess, or a server that has shown itself to be the wrong one, gets one try in each search.
+	// A guess, or a server that has shown itself to be the wrong one, gets no second try in a search.
 	if f.tls.expected() && !isWrongServer(err) {
 		d.startAt = latest(now, d.startedAt.Add(backoff(now.Sub(f.outageStart))))
 	}

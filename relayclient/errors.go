@@ -138,11 +138,12 @@ func (f *finder) explain() error {
 	case f.dialFailed(wss.ErrWrongPin):
 		failure = fault.New(fault.WrongPin, fmt.Sprintf(
 			"relay %s does not answer over UDP, and its TLS certificate does not match the pin: "+
-				"get a fresh invite or correct tls_pin; if the pin is right, this network intercepts TLS", f.relay))
+				"get a fresh invite or correct tls_pin; if the pin is right, sign in to this network or use one that leaves TLS alone", f.relay))
 	case f.dialFailed(wss.ErrUntrusted):
 		failure = fault.New(fault.UntrustedCertificate, fmt.Sprintf(
 			"relay %s does not answer over UDP, and the TLS certificate at its address is not trusted: "+
-				"check the address, sign in if this network asks for that, or use an invite or --tls-pin", f.relay))
+				"check the address and that UDP %d is open there, sign in if this network asks for that, or use an invite or --tls-pin",
+			f.relay, f.relay.Port))
 	case len(f.candidates) == 1 && len(f.questions) == 0 && f.candidates[0].sendErr == nil && !f.tls.expected():
 		return failure // a list would only repeat it
 	}

@@ -12,8 +12,8 @@ import (
 const (
 	// With this many requests unanswered in a row, a stream is dialled.
 	triesBeforeDial = 4
-	// With this many it replaces UDP. A line that loses a tenth of its packets
-	// each way gets there about once in six hours.
+	// After the time of this many it replaces UDP. In between, UDP is asked every
+	// confirmInterval, so that it takes 14 losses in a row to call a line blocked.
 	triesBeforeRescue = 6
 
 	// UDP is probed once a second, and must score this much to be used again.
@@ -108,7 +108,7 @@ func (m *machine) tendLinks(now time.Time) {
 	if m.homing.udp != nil && m.phase == joined {
 		m.probeUDP(now)
 	}
-	if access := m.finder.tls; !m.rescue.tried && !access.off && access.expected() && m.silentFor(now, triesBeforeDial) {
+	if access := m.finder.tls; !m.rescue.tried && m.silentFor(now, triesBeforeDial) && access.mayDial(m.relay.addr.Addr()) {
 		m.rescue = rescue{link: access.over(m.relay), tried: true}
 	}
 }

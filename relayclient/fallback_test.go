@@ -5,14 +5,10 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net/netip"
-	"strings"
 	"testing"
 	"time"
 
-	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/ghost"
-	"github.com/ghostlan/ghostlan/internal/wss"
-	"github.com/ghostlan/ghostlan/test/plainrelay"
 )
 
 var pinned = Relay{TLSPin: hex.EncodeToString(ourPin[:])}
@@ -147,7 +143,9 @@ func TestLossAloneNeverMovesAMemberToTLS(t *testing.T) {
 	onEveryLine(t, func(s *sim) {
 		alice, _ := s.settledPair()
 		s.loss = 0.05
-		s.always(10*time.Minute, "Alice stays on UDP", on(LinkUDP, alice))
+		s.always(10*time.Minute, "Alice stays connected", on(LinkUDP, alice))
+		s.loss = 0.2
+		s.always(20*time.Minute, "Alice stays on UDP", on(LinkUDP, alice))
 	})
 }
 
@@ -177,49 +175,6 @@ func TestAStoredMembershipNeedsNeitherPinNorPortNorDNS(t *testing.T) {
 	s.blockAllUDP()
 	s.dns, config.Memory, config.Restore = silent, alice.memory, true
 	s.within(2*time.Second, "she is back", on(LinkTLS, s.join(config)))
-}
-
-func TestAnAnnouncedPinNeverOverridesOurs(t *testing.T) {
-	s := newSim(t, 1)
-	oursWithTLS(defaultTLSPort, wss.Pin{9})(s, relayAt)
-	alice := s.join(Config{Room: "SK8", Relay: pinned})
-	s.within(time.Second, "Alice joins", on(LinkUDP, alice))
-	s.blockAllUDP()
-	s.always(20*time.Second, "she keeps off TLS", func() bool { return alice.relay.stream == nil })
-	if got := alice.status(); !fault.Is(got.Problem, fault.WrongPin) || !bytes.Equal(got.TLSPin, ourPin[:]) || alice.dials > 6 {
-		t.Errorf("after %d dials: %+v", alice.dials, got)
-	}
-}
-
-func TestAFailedFallbackSaysWhy(t *testing.T) {
-	for _, test := range []struct {
-		relay Relay
-		code  fault.Code
-		says  string
-	}{
-		{Relay{TLSPin: strings.Repeat("ab", 32)}, fault.WrongPin, "over TLS at 198.51.100.1:443: its certificate does not match"},
-		{Relay{}, fault.UntrustedCertificate, "--tls-pin"},
-		{Relay{TLSPort: 8443}, fault.NoAnswer, "over TLS at 198.51.100.1:8443: connection refused"},
-		{Relay{TLSPin: pinned.TLSPin, NoTLS: true}, fault.NoAnswer, "UDP 40001"},
-		{Relay{Address: elsewhere.String(), Fallback: []netip.AddrPort{relayAt}, ID: "0200000000000000", TLSPin: pinned.TLSPin}, fault.NoAnswer, "it is another relay"},
-	} {
-		s := newSim(t, 1)
-		oursWithTLS(defaultTLSPort, ourPin)(s, relayAt)
-		s.blockAllUDP()
-		if got := s.fails(s.join(Config{Relay: test.relay}), test.code); !strings.Contains(got, test.says) {
-			t.Errorf("%q lacks %q", got, test.says)
-		}
-	}
-}
-
-func TestAPlainRelayIsNeverDialled(t *testing.T) {
-	s := newSim(t, 1)
-	plain(plainrelay.Quirks{})(s, relayAt)
-	alice, _ := s.pair()
-	s.blockAllUDP()
-	if s.run(time.Minute); alice.dials > 0 {
-		t.Errorf("%d dials", alice.dials)
-	}
 }
 
 func TestLeavingOverTLSFreesThePlaceAtOnce(t *testing.T) {

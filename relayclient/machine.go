@@ -91,7 +91,7 @@ func newMachine(conn Conn, config Config, seed [32]byte) (*machine, error) {
 	m.plain.remember(m.memory.SessionID)
 
 	m.finder = newFinder(conn, m.random, endpoint, config.Relay)
-	if m.finder.tls, err = newTLSAccess(config.Relay, endpoint.Host, m.memory); err != nil {
+	if m.finder.tls, err = newTLSAccess(config, endpoint.Host); err != nil {
 		return nil, fault.New(fault.BadUsage, err.Error())
 	}
 	m.finder.id, m.finder.mustExtend = id, id != ghost.RelayID{}
@@ -171,13 +171,13 @@ func (m *machine) noteRelay() {
 	}
 	m.finder.id, m.finder.mustExtend = m.relay.id, m.relay.extended
 
-	access, port, pin := &m.finder.tls, m.relay.info.TLSPort, m.relay.info.TLSPin
+	access, port := &m.finder.tls, m.relay.info.TLSPort
 	if m.relay.stream != nil {
 		port = m.relay.stream.target.Addr.Port() // a forwarded port differs from the one that the relay knows
 	}
-	if access.announcedPort != port || access.announcedPin != pin {
-		access.announcedPort, access.announcedPin = port, pin
-		m.memory.TLSPort, m.memory.TLSPin, m.changed = port, pinBytes(pin), true
+	access.mayGuess = false
+	if access.takeAnnouncement(port, m.relay.info.TLSPin) {
+		m.memory.TLSPort, m.memory.TLSPin, m.changed = port, pinBytes(access.announcedPin), true
 	}
 }
 

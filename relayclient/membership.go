@@ -127,6 +127,10 @@ func (m *machine) keepAlive(now time.Time) {
 		}
 		m.tendLinks(now)
 		m.relay.sendHello(now)
+		if m.phase == joined && m.relay.stream == nil && m.rescue.link != nil {
+			m.wakeAt = now.Add(confirmInterval) // on a line that is only lossy, TCP would do worse
+			return
+		}
 	} else {
 		m.keepAlivePlain(now)
 	}

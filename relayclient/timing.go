@@ -36,7 +36,7 @@ const (
 	systemPatience = 1500 * time.Millisecond
 	// Other resolvers are asked in turn, so that the first good one spares the rest the name.
 	resolverStagger = 200 * time.Millisecond
-	// Once an address has answered as a plain relay, our hello is repeated in quick succession.
+	// Before loss can pass for a plain relay or for blocked UDP, our hello is repeated in quick succession.
 	confirmInterval = 50 * time.Millisecond
 	// A first search gives UDP this long, which is three tries, before it dials.
 	dialDelay = 750 * time.Millisecond
@@ -105,11 +105,14 @@ func (n *nudges) grant(now time.Time, spacing time.Duration) bool {
 	return true
 }
 
+// maxHellos covers a whole silence at the quickest rate of asking.
+const maxHellos = int(lostAfter / confirmInterval)
+
 // hellos remembers the latest ExtHellos to one address. An answer must echo
 // the nonce of one, which proves that it is no forgery and gives the round trip.
 type hellos struct {
-	nonces [16]uint64
-	sent   [16]time.Time
+	nonces [maxHellos]uint64
+	sent   [maxHellos]time.Time
 	count  int
 }
 
