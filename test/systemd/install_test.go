@@ -206,7 +206,9 @@ func TestTheRelayInstalls(t *testing.T) {
 func (p *pc) expectRelayTakesSettings() {
 	p.t.Helper()
 	const config, token = "/etc/ghostlan-relay.toml", "/var/lib/ghostlan-relay/token"
-	write := func(text string) { p.alice.MustRun("sh", "-c", `echo "$1" >`+config+` && chmod 644 `+config, "sh", text) }
+	write := func(text string) {
+		p.alice.MustRun("sh", "-c", `echo "$1" >`+config+` && chmod 644 `+config, "sh", text)
+	}
 	p.alice.MustRun("sh", "-c", "umask 77 && echo a-token-for-our-friends >"+token+" && chown --reference=/var/lib/ghostlan-relay/ "+token)
 	write("tls_listen = ':443'\ntoken_file = '" + token + "'")
 	p.alice.MustRun("systemctl", "restart", "ghostlan-relay")
