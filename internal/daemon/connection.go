@@ -152,7 +152,7 @@ func (c *connection) runSession() error {
 	}
 	c.update(func() { c.session, c.failure = s, nil })
 	defer c.update(func() { c.session = nil })
-	return s.run(c.ctx, c.network, func(ready bool) { c.record(s, ready) })
+	return s.run(c.ctx, c.network, &c.moved, func(ready bool) { c.record(s, ready) })
 }
 
 func (c *connection) startRelay(listen string) error {

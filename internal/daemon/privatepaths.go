@@ -54,6 +54,15 @@ func (r *privateRoom) networkChanged() {
 	r.NetworkChanged()
 }
 
+// Drops adds those of STUN to the tunnel's.
+func (r *privateRoom) Drops() []tunnel.Drop {
+	drops := r.Private.Drops()
+	if r.reach != nil && r.reach.Strays() > 0 {
+		drops = append(drops, tunnel.Drop{Reason: "stun_unasked", Count: r.reach.Strays()})
+	}
+	return drops
+}
+
 func (r *privateRoom) describe(now relayclient.Status, member members.Member, peer *control.Peer) {
 	path := r.Path(member.Address)
 	switch {

@@ -109,7 +109,7 @@ func signal(to chan<- struct{}) {
 }
 
 // run returns, with everything undone, when ctx ends or the session cannot go on.
-func (s *session) run(ctx context.Context, network <-chan struct{}, changed func(ready bool)) error {
+func (s *session) run(ctx context.Context, network <-chan struct{}, moved *atomic.Bool, changed func(ready bool)) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	// The client leaves the relay last, so that the room's goodbyes still get through.
 	clientCtx, leaveRelay := context.WithCancel(context.WithoutCancel(ctx))
@@ -130,7 +130,7 @@ func (s *session) run(ctx context.Context, network <-chan struct{}, changed func
 		select {
 		case <-ctx.Done():
 		case <-network:
-			err = s.networkChanged()
+			err = s.networkChanged(moved.Swap(false))
 		case <-s.client.Changed():
 			err = s.update(changed)
 		case <-s.recheck:
@@ -177,7 +177,7 @@ func (s *session) publisher() namePublisher {
 
 // networkChanged gives way to a home network that has come to overlap the room,
 // and repairs an adapter that another program has changed.
-func (s *session) networkChanged() error {
+func (s *session) networkChanged(moved bool) error {
 	warning, err := s.system.checkOverlap(s.adapter)
 	if err != nil {
 		return err
@@ -185,8 +185,10 @@ func (s *session) networkChanged() error {
 	s.mu.Lock()
 	s.overlap = warning
 	s.mu.Unlock()
-	s.client.NetworkChanged()
-	s.room.networkChanged()
+	if moved {
+		s.client.NetworkChanged()
+		s.room.networkChanged()
+	}
 	if s.capture != nil {
 		s.capture.Refresh()
 	}
