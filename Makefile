@@ -27,7 +27,7 @@ SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null)
 # It adds to PACKAGES, and lists its tests in WINDOWS_CHECKS.
 -include installers/windows/windows.mk
 
-.PHONY: build run test setup quick race lab lint bench dist dist-linux clean
+.PHONY: build run test setup quick race lab fuzz soak lint bench dist dist-linux clean
 .NOTPARALLEL:
 
 # Both programs, into bin/.
@@ -64,6 +64,25 @@ race:
 lab: $(NFPM)
 	go mod download
 	$(LAB_TEST) ./test/... $(TESTFLAGS)
+
+# Each fuzz target in turn. FUZZ is a pattern for their names.
+FUZZ ?= .
+FUZZTIME ?= 5m
+fuzz:
+	@set -e; for package in $$(grep -rl --include='*_test.go' '^func Fuzz' . | xargs -n 1 dirname | sort -u); do \
+		listed=$$(go test -list '$(FUZZ)' $$package); \
+		for target in $$(echo "$$listed" | grep '^Fuzz'); do \
+			echo "$$package $$target"; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package $(TESTFLAGS); \
+		done; \
+	done
+
+# A full room through storms of faults. `make lab` runs a short version.
+SOAKTIME ?= 15m
+SOAKSEED ?= 1
+soak: setup
+	go mod download
+	$(LAB_TEST) -timeout 0 -v ./test/soak $(TESTFLAGS) -soak.time $(SOAKTIME) -soak.seed $(SOAKSEED)
 
 lint: $(LINTER)
 	GOOS=linux go vet -tags lab,wine,installed ./...
