@@ -18,7 +18,6 @@ import (
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/ghost"
 	"github.com/ghostlan/ghostlan/internal/hostport"
-	"github.com/ghostlan/ghostlan/internal/localnet"
 	"github.com/ghostlan/ghostlan/internal/version"
 )
 
@@ -143,7 +142,8 @@ func (r redactor) redactJSON(encoded []byte) []byte {
 func (r redactor) redact(text string) string {
 	text = inviteText.ReplaceAllLiteralString(text, "[invite]")
 	text = ipv4Text.ReplaceAllStringFunc(text, func(match string) string {
-		if addr, err := netip.ParseAddr(match); err == nil && !localnet.IsPublic(addr) {
+		// A carrier's or another VPN's address can identify a player too.
+		if addr, err := netip.ParseAddr(match); err == nil && (addr.IsPrivate() || !addr.IsGlobalUnicast()) {
 			return match
 		}
 		return "[public]"

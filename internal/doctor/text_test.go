@@ -68,6 +68,7 @@ func TestABugReportIsRedacted(t *testing.T) {
 	for text, want := range map[string]string{
 		`it is a "quoted" <pass>, or an-access-token`:      "it is [secret], or [secret]",
 		"GHOSTLAN://x/Y/z and abcdefgh":                    "[invite] and [secret]",
+		"25.1.2.3, 100.64.0.9, 127.0.0.1 and 0.0.0.0":      "[public], [public], 127.0.0.1 and 0.0.0.0",
 		"MDEyMzQ1Njc4OWFiY2RlZg==":                         "[secret]",
 		"203.0.113.7:40001, 10.80.0.2 and 192.168.1.20.":   "[public]:40001, 10.80.0.2 and 192.168.1.20.",
 		"[2001:db8::1]:9, fe80::1%eth0, ::1, at 12:30:05":  "[[ipv6]]:9, [ipv6]%eth0, ::1, at 12:30:05",
