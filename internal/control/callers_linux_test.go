@@ -137,9 +137,9 @@ func TestStrangersShareOneQoSTestInEachInterval(t *testing.T) {
 		p, start := servePipes(t, new(recorder)), time.Now()
 		for i, c := range []struct {
 			from      caller
-			intervals time.Duration
+			intervals int
 		}{{stranger, 0}, {root, 0}, {root, 0}, {otherStranger, 1}, {stranger, 2}, {root, 2}} {
-			if got := p.call(c.from, requestOf("GET /v1/qos", 0, "")); got != http.StatusOK || time.Since(start) != c.intervals*strangerQoSInterval {
+			if got := p.call(c.from, requestOf("GET /v1/qos", 0, "")); got != http.StatusOK || time.Since(start) != time.Duration(c.intervals)*strangerQoSInterval {
 				t.Errorf("call %d got %d after %v", i, got, time.Since(start))
 			}
 		}

@@ -1,4 +1,4 @@
-// Package seeded, when imported, makes a package's rapid tests try the same
+// Package seeded makes the rapid tests of a package that imports it try the same
 // cases on every run. RAPID_SEED or -rapid.seed picks others, and 0 random ones.
 package seeded
 
