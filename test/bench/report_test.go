@@ -14,6 +14,14 @@ import (
 // figures holds one measurement of each route that has it.
 type figures map[*route]float64
 
+func (f figures) over(base *route) figures {
+	ratios := figures{}
+	for route, figure := range f {
+		ratios[route] = figure / f[base]
+	}
+	return ratios
+}
+
 // report prints Markdown. A missed target is a result, and fails nothing.
 type report struct {
 	routes   []*route

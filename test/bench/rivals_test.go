@@ -30,7 +30,7 @@ func newRace(tb testing.TB) *race {
 		bench: b, bare: b.bareLink(), wireguard: b.wireguard(), nebulaRelayed: b.nebula(true),
 		direct: b.ghostlan(privateDirect, 2), relayed: b.ghostlan(privateRelayed, 2), open: b.ghostlan(openRelayed, 2),
 	}
-	r.routes = []*route{r.bare, r.wireguard, b.nebula(false), r.direct, r.nebulaRelayed, r.relayed, r.open}
+	r.routes = []*route{r.bare, r.wireguard, b.nebula(false), b.minimalLoop(), r.direct, r.nebulaRelayed, r.relayed, r.open}
 	return r
 }
 
@@ -55,6 +55,7 @@ func (r *race) latency() {
 		}
 	}
 	r.add("median round trip, µs", middle)
+	r.add("added latency, to wireguard-go's", added.over(r.wireguard))
 	r.add("99th percentile, µs", p99)
 	r.add("datagrams lost", lost)
 	r.add("CPU for each paced datagram, µs", cpu)

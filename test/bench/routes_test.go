@@ -34,14 +34,35 @@ func (b *bench) bareLink() *route {
 	return b.newRoute("bare link", client, server, server.IPv4())
 }
 
-// wireguard builds the version that go.mod names.
-func (b *bench) wireguard() *route {
-	program := filepath.Join(b.tb.TempDir(), "wireguard-go")
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", program, "golang.zx2c4.com/wireguard")
+func (b *bench) build(pkg string) (program string) {
+	program = filepath.Join(b.tb.TempDir(), filepath.Base(pkg))
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", program, pkg)
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
-		b.tb.Fatalf("wireguard-go does not build: %v\n%s", err, output)
+		b.tb.Fatalf("%s does not build: %v\n%s", pkg, err, output)
 	}
+	return program
+}
+
+func bringUp(host *lab.Host, adapter string, n int) {
+	host.MustRun("ip", "address", "add", rivalAddress(n).String()+"/24", "dev", adapter)
+	host.MustRun("ip", "link", "set", adapter, "mtu", fmt.Sprint(rivalMTU), "up")
+}
+
+func (b *bench) minimalLoop() *route {
+	program, hosts := b.build("./testdata/minimal"), []*lab.Host{b.newHost(), b.newHost()}
+	var ends []*lab.Process
+	for i, host := range hosts {
+		ends = append(ends, host.Start(program, netip.AddrPortFrom(hosts[1-i].IPv4(), rivalPort).String()))
+		ends[i].WaitForOutput("ready")
+		bringUp(host, "tun0", i)
+	}
+	return b.newRoute("minimal loop", hosts[0], hosts[1], rivalAddress(1), ends...)
+}
+
+// wireguard runs the version that go.mod names.
+func (b *bench) wireguard() *route {
+	program := b.build("golang.zx2c4.com/wireguard")
 	hosts := []*lab.Host{b.newHost(), b.newHost()}
 	var keys []*ecdh.PrivateKey
 	for range hosts {
@@ -54,8 +75,7 @@ func (b *bench) wireguard() *route {
 		ends = append(ends, host.Start(program, "--foreground", "wg0"))
 		b.configureWireguard(host, fmt.Sprintf("private_key=%x\nlisten_port=%d\npublic_key=%x\nendpoint=%s:%d\nallowed_ip=%s/32\n",
 			keys[i].Bytes(), rivalPort, keys[1-i].PublicKey().Bytes(), hosts[1-i].IPv4(), rivalPort, rivalAddress(1-i)))
-		host.MustRun("ip", "address", "add", rivalAddress(i).String()+"/24", "dev", "wg0")
-		host.MustRun("ip", "link", "set", "wg0", "mtu", fmt.Sprint(rivalMTU), "up")
+		bringUp(host, "wg0", i)
 	}
 	return b.newRoute("wireguard-go", hosts[0], hosts[1], rivalAddress(1), ends...)
 }
