@@ -6,7 +6,8 @@ import (
 	"io/fs"
 	"net/netip"
 	"os"
-	"syscall"
+	"slices"
+	"sync"
 
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
@@ -14,64 +15,80 @@ import (
 	"github.com/ghostlan/ghostlan/internal/fault"
 )
 
-// captureTap is one packet socket for all adapters, since each socket costs a
-// wait for the kernel when it closes.
+// captureTap is a packet socket on each home adapter. One for all adapters would
+// make the kernel clone every packet of the room's, too.
 type captureTap struct {
-	socket *os.File
-	raw    syscall.RawConn
-	done   chan struct{}
+	sockets map[int]*os.File // by adapter
+	workers sync.WaitGroup
+
+	mu     sync.Mutex
+	copied func([]byte)
 }
 
 func openCaptureTap(homes []homeAddress, copied func([]byte)) (*captureTap, error) {
-	// With no protocol the socket gets nothing until it is bound, filter in place.
-	fd, err := unix.Socket(unix.AF_PACKET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	t := &captureTap{sockets: map[int]*os.File{}, copied: copied}
+	err := t.watch(homes)
+	if len(homes) == 0 {
+		_, err = t.socket(0) // never bound: it only shows whether we may
+	}
+	if err == nil {
+		return t, nil
+	}
+	_ = t.close()
 	if errors.Is(err, fs.ErrPermission) {
 		return nil, fault.New(fault.NoDiscovery,
 			"no permission to watch for games' LAN searches, so lobbies may not appear: run the daemon with sudo, or give it CAP_NET_RAW")
 	}
+	return nil, captureError(err)
+}
+
+// socket returns an adapter's, which it opens if need be.
+func (t *captureTap) socket(adapter int) (*os.File, error) {
+	if socket := t.sockets[adapter]; socket != nil {
+		return socket, nil
+	}
+	// With no protocol the socket gets nothing until it is bound, filter in place.
+	fd, err := unix.Socket(unix.AF_PACKET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	if err != nil {
-		return nil, captureError(err)
+		return nil, err
 	}
 	if unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, captureBuffer) != nil {
 		_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, captureBuffer)
 	}
-	t := &captureTap{socket: os.NewFile(uintptr(fd), "capture"), done: make(chan struct{})}
-	if t.raw, err = t.socket.SyscallConn(); err == nil {
-		err = t.watch(homes)
-	}
-	if err == nil {
-		// Only a socket for every protocol is shown outgoing packets.
-		everything := binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_ALL))
-		err = unix.Bind(fd, &unix.SockaddrLinklayer{Protocol: everything})
-	}
-	if err != nil {
-		_ = t.socket.Close()
-		return nil, captureError(err)
-	}
-	go t.read(copied)
-	return t, nil
+	socket := os.NewFile(uintptr(fd), "capture")
+	t.sockets[adapter] = socket
+	t.workers.Go(func() { t.read(socket) })
+	return socket, nil
 }
 
-// read has no error to ride out: only a socket bound to one adapter is told of its fate.
-func (t *captureTap) read(copied func([]byte)) {
-	defer close(t.done)
+func (t *captureTap) read(socket *os.File) {
 	packet := make([]byte, maxPacketSize)
 	for {
-		size, err := t.socket.Read(packet)
-		if err != nil {
+		size, err := socket.Read(packet)
+		if errors.Is(err, unix.ENETDOWN) {
+			continue // said once; the socket hears again when its adapter is up
+		} else if err != nil {
 			return
 		}
-		copied(packet[:size])
+		t.mu.Lock()
+		t.copied(packet[:size])
+		t.mu.Unlock()
 	}
 }
 
 func (t *captureTap) close() error {
-	err := t.socket.Close()
-	<-t.done
+	err := t.watch(nil)
+	t.workers.Wait()
 	return err
 }
 
 func (t *captureTap) watch(homes []homeAddress) error {
+	for adapter, socket := range t.sockets {
+		if !slices.ContainsFunc(homes, func(home homeAddress) bool { return home.adapter == adapter }) {
+			delete(t.sockets, adapter)
+			t.workers.Go(func() { _ = socket.Close() }) // each is a wait for the kernel
+		}
+	}
 	program, err := bpf.Assemble(captureFilter(homes))
 	if err != nil {
 		return err
@@ -80,8 +97,28 @@ func (t *captureTap) watch(homes []homeAddress) error {
 	for i, step := range program {
 		filter[i] = unix.SockFilter{Code: step.Op, Jt: step.Jt, Jf: step.Jf, K: step.K}
 	}
-	controlErr := t.raw.Control(func(fd uintptr) {
+	for _, home := range homes {
+		// An adapter may have gone since it was listed.
+		if failure := t.bind(home.adapter, filter); !errors.Is(failure, unix.ENODEV) {
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
+}
+
+func (t *captureTap) bind(adapter int, filter []unix.SockFilter) error {
+	socket, err := t.socket(adapter)
+	if err != nil {
+		return err
+	}
+	raw, _ := socket.SyscallConn() // fails only for a nil file
+	controlErr := raw.Control(func(fd uintptr) {
 		err = unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]})
+		if err == nil {
+			// Only a socket for every protocol is shown outgoing packets.
+			everything := binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_ALL))
+			err = unix.Bind(int(fd), &unix.SockaddrLinklayer{Protocol: everything, Ifindex: adapter})
+		}
 	})
 	return errors.Join(controlErr, err)
 }

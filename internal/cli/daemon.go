@@ -11,6 +11,7 @@ import (
 
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/daemon"
+	"github.com/ghostlan/ghostlan/internal/fastpath"
 	"github.com/ghostlan/ghostlan/internal/service"
 	"github.com/ghostlan/ghostlan/internal/statedir"
 	"github.com/ghostlan/ghostlan/internal/version"
@@ -34,6 +35,7 @@ Usually the service runs it: see "ghostlan service --help".`,
 				level = slog.LevelDebug
 			}
 			return service.Run(ctx, managed, cmd.ErrOrStderr(), func(log io.Writer) (service.Daemon, error) {
+				fastpath.WakePromptly()
 				options := daemonOptions(log, level)
 				d, err := daemon.New(options)
 				if err != nil {
@@ -64,6 +66,7 @@ func daemonOptions(log io.Writer, level slog.Level) daemon.Options {
 func runForeground(ctx context.Context, cmd *cobra.Command, join func(context.Context) error) error {
 	options := daemonOptions(cmd.ErrOrStderr(), slog.LevelError)
 	options.Transient = true
+	fastpath.WakePromptly()
 	d, err := daemon.New(options)
 	if err != nil {
 		return err

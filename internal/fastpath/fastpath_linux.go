@@ -1,5 +1,5 @@
-// Package fastpath holds what the sockets and the adapter share in order to move
-// packets quickly on Linux.
+// Package fastpath holds the dealings with Linux's and Go's schedulers that let
+// packets cross quickly.
 package fastpath
 
 import (

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package fastpath
+
+// WakePromptly does nothing. Windows itself favours a thread whose wait has ended.
+func WakePromptly() {}
