@@ -5,11 +5,15 @@ LDFLAGS = -X github.com/ghostlan/ghostlan/internal/version.override=$(VERSION)
 # Passed on to `go test`, as in: make lab TESTFLAGS='-run Doom -v'
 TESTFLAGS ?=
 
+# With one way of building, every target shares one set of compiled packages.
+export CGO_ENABLED = 0
+export GOFLAGS += -trimpath
+
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 # Only the test binaries run as root. They build the programs in root's own cache.
 AS_ROOT = $(if $(SUDO),-exec 'sudo env -u SUDO_USER "CI=$(CI)" "PATH=$(PATH)" "TOOLS=$(TOOLS)" "GOMODCACHE=$(shell go env GOMODCACHE)"')
-LAB_TEST = go test -tags lab -count=1 -p 1 -timeout 15m $(AS_ROOT)
+LAB_TEST = $(if $(filter -race,$(TESTFLAGS)),CGO_ENABLED=1) go test -tags lab -count=1 -p 1 -timeout 15m $(AS_ROOT)
 
 PACKAGES = iproute2 iputils-ping nftables gcc libc6-dev libenet-dev chocolate-doom freedoom \
 	bind9-dnsutils debootstrap systemd-container bsdutils git rpm zsh chromium desktop-file-utils
@@ -27,12 +31,12 @@ SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null)
 # It adds to PACKAGES, and lists its tests in WINDOWS_CHECKS.
 -include installers/windows/windows.mk
 
-.PHONY: build run test setup quick race lab fuzz soak lint bench dist dist-linux clean
+.PHONY: build run test setup quick race lab fuzz soak tools lint bench dist dist-linux clean
 .NOTPARALLEL:
 
 # Both programs, into bin/.
 build:
-	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o $(BIN)/ ./cmd/...
+	go build -ldflags '$(LDFLAGS)' -o $(BIN)/ ./cmd/...
 
 # Hosts a room on the embedded relay until Ctrl-C. Making an adapter needs root.
 run: build
@@ -58,7 +62,7 @@ quick:
 	go test ./... $(TESTFLAGS)
 
 race:
-	go test -race $(if $(CI),$(AS_ROOT)) ./... $(TESTFLAGS)
+	CGO_ENABLED=1 go test -race $(if $(CI),$(AS_ROOT)) ./... $(TESTFLAGS)
 
 # The real programs in network namespaces.
 lab: $(NFPM)
@@ -83,6 +87,8 @@ SOAKSEED ?= 1
 soak: setup
 	go mod download
 	$(LAB_TEST) -timeout 0 -v ./test/soak $(TESTFLAGS) -soak.time $(SOAKTIME) -soak.seed $(SOAKSEED)
+
+tools: $(LINTER) $(NFPM) $(ACTIONLINT)
 
 lint: $(LINTER)
 	GOOS=linux go vet -tags lab,wine,installed,screenshots ./...
