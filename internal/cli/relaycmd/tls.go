@@ -16,7 +16,7 @@ const (
 	certificateFile = "tls.pem"
 	// A renewed certificate's pin is announced within this.
 	renewalInterval = 10 * time.Second
-	// A connection that has no member for this long gives way to one that will.
+	// A connection that has no member for this long is closed. A full listener closes it sooner.
 	strangerTimeout = 30 * time.Second
 )
 
@@ -77,13 +77,18 @@ func (d *tlsDoor) carry(conn *wss.Conn) {
 	stream := d.relay.Attach(conn.RemoteAddr(), conn.Send)
 	defer stream.Close()
 	buffer := make([]byte, ghost.MaxDatagram)
-	for checked := time.Now(); ; {
+	conn.SetStranger(true)
+	for checked, joined := time.Now(), false; ; {
 		n, err := conn.Read(buffer)
 		if err != nil {
 			return
 		}
 		now := time.Now()
 		stream.Handle(now, buffer[:n])
+		if !joined && stream.Member() {
+			joined = true
+			conn.SetStranger(false)
+		}
 		if now.Sub(checked) >= strangerTimeout {
 			if checked = now; !stream.Member() {
 				return
