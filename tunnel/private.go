@@ -1,6 +1,7 @@
 package tunnel
 
 import (
+	"errors"
 	"net/netip"
 	"sync"
 	"sync/atomic"
@@ -29,8 +30,8 @@ type PrivateConfig struct {
 	Direct bool
 	// Redundancy is "auto", "always" or "off". Empty means auto.
 	Redundancy string
-	// RelayQuiet is called, up to twenty times a second, while the relay may have
-	// lost track of this PC. It must not block or call back.
+	// RelayQuiet, if not nil, is called up to twenty times a second while the relay
+	// may have lost track of this PC. It must not block or call back.
 	RelayQuiet func()
 	// Changed tells of a change in Presence. It must not block or call back.
 	Changed func()
@@ -94,6 +95,12 @@ func NewPrivate(config Config, private PrivateConfig) (*Private, error) {
 	redundancy, err := parseRedundancy(private.Redundancy)
 	if err != nil {
 		return nil, err
+	}
+	if private.Paths == nil {
+		return nil, errors.New("a private room needs PrivateConfig.Paths")
+	}
+	if private.RelayQuiet == nil {
+		private.RelayQuiet = func() {}
 	}
 	if p.guard, err = guard.New(private.Allow, private.Only); err != nil {
 		return nil, err
