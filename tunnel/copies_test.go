@@ -23,8 +23,7 @@ func TestOnlyACopyIsMarkedAsBulk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a, b := privatePair(t)
 		expect := func(what string, packet []byte, bulk bool) {
-			for a.flush() || b.flush() {
-			}
+			a.flush() // what its timers have sent
 			a.send(a.Private.now(), [][]byte{bytes.Clone(packet)}, false)
 			for _, datagram := range a.pending {
 				if transport.IsBulk(datagram) != bulk {

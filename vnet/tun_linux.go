@@ -79,8 +79,8 @@ func (d *tunDevice) Read(buffers [][]byte, sizes []int, offset int) (int, error)
 	r := &d.in
 	r.turns.Take(r.count)
 	r.buffers, r.sizes, r.offset, r.count, r.err = buffers, sizes, offset, 0, nil
-	if err := r.raw.Read(r.call); err != nil {
-		return 0, err
+	if r.raw.Read(r.call) != nil {
+		return 0, os.ErrClosed
 	}
 	return r.count, r.err
 }
@@ -91,8 +91,8 @@ func (d *tunDevice) Write(buffers [][]byte, offset int) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.buffers, w.offset, w.count, w.err = buffers, offset, 0, nil
-	if err := w.raw.Write(w.call); err != nil {
-		return 0, err
+	if w.raw.Write(w.call) != nil {
+		return 0, os.ErrClosed
 	}
 	return w.count, w.err
 }

@@ -2,6 +2,8 @@ package vnet
 
 import (
 	"bytes"
+	"errors"
+	"os"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -32,8 +34,8 @@ func TestATUNDrainsItsQueueIntoOneBatchWithoutAllocating(t *testing.T) {
 			}
 		}
 		_ = tun.Close()
-		if _, err := tun.Read(buffers, sizes, offset); err == nil {
-			t.Error("read after Close")
+		if _, err := tun.Read(buffers, sizes, offset); !errors.Is(err, os.ErrClosed) {
+			t.Errorf("after Close: %v", err)
 		}
 		if written, err := kernel.Write(packets, offset); written != 0 || err == nil {
 			t.Errorf("wrote %d to nowhere, %v", written, err)

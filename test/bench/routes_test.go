@@ -161,7 +161,10 @@ func (b *bench) newPlayer() *lab.Host {
 
 // fillRoom returns once each member reaches all the others by the kind's path.
 func (b *bench) fillRoom(k kind, size int) (relay *lab.Relay, players []*lab.Host) {
-	relay = b.newHost().StartRelay()
+	server := b.newHost()
+	// A relay's default limits would be measured instead of the tunnel. Nebula's has none.
+	server.WriteFile("/run/relay.toml", "member_packets = 10000000\nmember_bytes = 2000000000\n")
+	relay = server.StartRelay("--config", "/run/relay.toml")
 	for range size {
 		player := b.newPlayer()
 		player.Connect(relay.Address(), room, k.flags...)

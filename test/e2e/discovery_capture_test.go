@@ -52,7 +52,7 @@ func (pc *watchedPC) reconfigure(commands ...string) {
 	})
 }
 
-// expect checks all that was captured since the last call, in order.
+// expect checks all that was captured since the last call. Adapters keep no order between them.
 func (pc *watchedPC) expect(want ...string) {
 	pc.t.Helper()
 	const end = "the end"
@@ -62,9 +62,9 @@ func (pc *watchedPC) expect(want ...string) {
 		for len(pc.payloads) > 0 {
 			got = append(got, <-pc.payloads)
 		}
-		return slices.Contains(got, end)
+		return slices.Contains(got, end) && len(got) > len(want)
 	})
-	if got = got[:len(got)-1]; !slices.Equal(got, want) {
+	if want = append(want, end); !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
 		pc.t.Fatalf("captured %q, want %q", got, want)
 	}
 }
@@ -90,6 +90,19 @@ func TestCaptureTakesOnlyThisPCsGroupPackets(t *testing.T) {
 	tv.ListenUDP(0).Send(onGamePort(everyone), []byte("from the TV"))
 	skipTo(game, []byte("from the TV"))
 	pc.expect()
+}
+
+func TestCaptureOutlivesItsAdapterGoingDown(t *testing.T) {
+	t.Parallel()
+	l := lab.New(t)
+	pc := watchPC(t, l, l.Host("pc"))
+	pc.reconfigure("link set eth0 down")
+	pc.reconfigure("link set eth0 up", "route add default via "+l.Gateway().String())
+	game := pc.ListenUDP(0)
+	l.Eventually("a broadcast is captured", func() bool {
+		sendNamed(game, everyone)
+		return len(pc.payloads) > 0
+	})
 }
 
 func TestCaptureFollowsStackedAdapters(t *testing.T) {
