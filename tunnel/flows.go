@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/ghostlan/ghostlan/internal/subnet"
 	"github.com/ghostlan/ghostlan/tunnel/internal/ipv4"
 	"github.com/ghostlan/ghostlan/tunnel/internal/observe"
 )
@@ -15,7 +16,7 @@ type Flow struct {
 	Member                  netip.Addr
 	Inbound, TCP, Broadcast bool
 	LocalPort, RemotePort   uint16
-	// Outcome is one of those that docs/api.md lists.
+	// Outcome is "carried", "accepted", "refused", "blocked", "too_big" or "foreign_source", as in docs/api.md.
 	Outcome string
 	Count   uint64
 	// Idle is the time since the last packet.
@@ -39,8 +40,12 @@ func (c *core) Flows() (flows []Flow) {
 }
 
 // Knock hands this PC an empty UDP datagram as if a member had sent it, so that
-// the caller can see whether the system lets it in.
+// the caller can see whether the system lets it in. It does nothing unless both
+// are room addresses.
 func (c *core) Knock(from, to netip.AddrPort) {
+	if !subnet.IsMember(from.Addr()) || !subnet.IsMember(to.Addr()) {
+		return
+	}
 	packet := make([]byte, deviceOffset+ipv4.UDPOverhead)
 	ipv4.PutUDP(packet[deviceOffset:], 0, from, to)
 	c.write([][]byte{packet})
