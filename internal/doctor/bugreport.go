@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/control"
+	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/ghost"
 	"github.com/ghostlan/ghostlan/internal/hostport"
 	"github.com/ghostlan/ghostlan/internal/version"
@@ -34,16 +35,23 @@ type bugReport struct {
 
 // BugReport returns the report and its evidence as JSON that is fit to publish.
 func (r Report) BugReport(now time.Time) ([]byte, error) {
-	// An error in a profile may quote its text, and then nobody knows what in it is secret.
+	// Only the code is kept of an error whose private words are unknown: one that
+	// may quote a profile, or name the relay and room of a connection that has ended.
+	const withheld = "[withheld]"
+	status, ended := r.evidence.status, r.evidence.lastFailure()
+	if ended != nil {
+		status = new(*status)
+		status.Error = &fault.Error{Code: ended.Code, Message: withheld}
+	}
 	r.Findings = slices.Clone(r.Findings)
 	for i, f := range r.Findings {
-		if f.Check == checkSettings {
-			r.Findings[i].Message, r.Findings[i].Fix = "The settings cannot be read.", ""
+		if f.Check == checkSettings || (f.Check == checkRoom && ended != nil) {
+			r.Findings[i].Message, r.Findings[i].Fix = withheld, withheld
 		}
 	}
 	encoded, err := json.MarshalIndent(bugReport{
 		Version: version.String(), System: runtime.GOOS + "/" + runtime.GOARCH, Time: now.UTC().Format(time.RFC3339),
-		Doctor: r, Status: r.evidence.status, Examination: r.evidence.exam,
+		Doctor: r, Status: status, Examination: r.evidence.exam,
 	}, "", "  ")
 	if err != nil {
 		return nil, err
@@ -51,7 +59,7 @@ func (r Report) BugReport(now time.Time) ([]byte, error) {
 	return append(newRedactor(r.evidence).redactJSON(encoded), '\n'), nil
 }
 
-// redactor replaces known private words, and whatever looks like an invite or a public address.
+// redactor replaces known private words, and whatever looks like an invite, a host's name or a public address.
 type redactor struct{ words []privateWord }
 
 type privateWord struct {
@@ -66,6 +74,9 @@ var (
 	ipv6Text   = regexp.MustCompile(`[0-9A-Fa-f]{0,4}(?::[0-9A-Fa-f]{0,4}){2,7}`)
 	homeText   = regexp.MustCompile(`(?i)(?:/home/|/Users/)[^/\s]+|[a-z]:\\Users\\[^\\"]+`)
 	wordEdge   = regexp.MustCompile(`^\w$`)
+	// A certificate, or --advertise, brings in names that are in no setting.
+	hostText = regexp.MustCompile(`(?i)(?:[a-z0-9-]+\.)+(?:xn--[a-z0-9-]+|[a-z]{2,})\b`)
+	notAHost = regexp.MustCompile(`(?i)(?:\bghost\.internal|\.(?:exe|dll|conf|sock|service|toml))$`)
 )
 
 func newRedactor(e evidence) redactor {
@@ -158,5 +169,11 @@ func (r redactor) redact(text string) string {
 	for _, word := range r.words {
 		text = word.pattern.ReplaceAllLiteralString(text, word.label)
 	}
+	text = hostText.ReplaceAllStringFunc(text, func(match string) string {
+		if match == ghost.DefaultRelay || notAHost.MatchString(match) {
+			return match
+		}
+		return "[host]"
+	})
 	return homeText.ReplaceAllLiteralString(text, "[home]")
 }

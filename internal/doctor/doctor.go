@@ -38,6 +38,14 @@ func (e evidence) inRoom() bool    { return e.status != nil && e.status.State !=
 func (e evidence) connected() bool { return e.status != nil && e.status.State == control.Connected }
 func (e evidence) wantsTAP() bool  { return e.settings != nil && e.settings.Adapter == "tap" }
 
+// lastFailure is why the last connection ended, if this PC has been in no room since.
+func (e evidence) lastFailure() *fault.Error {
+	if e.status == nil || e.inRoom() {
+		return nil
+	}
+	return e.status.Error
+}
+
 // private reports whether the present room, or else the intended one, is private.
 func (e evidence) private() bool {
 	if e.inRoom() {

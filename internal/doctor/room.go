@@ -24,6 +24,10 @@ const (
 func nameOf(peer control.Peer) string { return cmp.Or(peer.Name, peer.Address.String()) }
 
 func examineRoom(ctx context.Context, r *Report, e evidence) {
+	if ended := e.lastFailure(); ended != nil {
+		message, fix := splitAdvice(ended.Message)
+		r.find(checkRoom, ended.Code, Warning, message, "That is why this PC is in no room. "+fix)
+	}
 	if !e.inRoom() {
 		r.skip(whyNoRoom(e), checkRoom)
 		return

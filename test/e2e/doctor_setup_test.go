@@ -236,6 +236,10 @@ func TestDoctorsReportKeepsSecrets(t *testing.T) {
 	check(alice, "", alice.Status().Address.String())
 	alice.Disconnect()
 	check(alice.WithEnv("GHOSTLAN_SOCKET="+home+"/control.sock"), invite, "[home]/control.sock")
+	// The service remembers why a join failed, after the flags that named the relay are gone.
+	bob.Disconnect()
+	expectFailure(t, bob.Ghostlan("connect", "--relay", "my-house", "--room", room, "--resolvers", ""), "relay_not_found", 1)
+	check(bob, "", "relay_not_found")
 	alice.WriteFile(home+"/default.toml", "game_port = \""+password+"\"\n")
 	check(alice.WithEnv("GHOSTLAN_CONFIG_DIR="+home), "", "bad_profile")
 }
