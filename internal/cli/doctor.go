@@ -120,8 +120,12 @@ func printDiagnosis(out io.Writer, result doctorResult) {
 	for _, finding := range result.Findings {
 		fmt.Fprintf(out, "\n%s: %s\n  %s\n", strings.ToUpper(string(finding.Severity)), finding.Message, strings.ReplaceAll(finding.Fix, "\n", "\n  "))
 	}
-	if len(result.Findings) == 0 {
+	switch {
+	case len(result.Findings) > 0:
+	case result.SawAGame():
 		fmt.Fprintln(out, "\nNo fault found.")
+	default:
+		fmt.Fprintln(out, "\nNo fault found in the set-up, but no game was checked.")
 	}
 	if result.File != "" {
 		fmt.Fprintf(out, "\nThe report is in %s\nIt has no secrets or public addresses, but does name members and programs.\n", result.File)

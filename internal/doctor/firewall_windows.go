@@ -19,14 +19,14 @@ const (
 func thisFirewall(string) firewall {
 	rules := sync.OnceValue(firewallRules)
 	return firewall{
-		letIn: fmt.Sprintf("In PowerShell as administrator, run `Set-NetFirewallProfile -Profile Private -AllowInboundRules True`, "+
-			"which lets the room's rule take effect. In another vendor's firewall or VPN, allow %s.", subnet.Prefix),
+		letIn: fmt.Sprintf("in PowerShell as administrator, run `Set-NetFirewallProfile -Profile Private -AllowInboundRules True`, "+
+			"which lets the room's rule take effect. In another vendor's firewall or VPN, allow %s", subnet.Prefix),
+		letInPort: func(p port) string { return fmt.Sprintf("allow %s from %s in this PC's firewall", p, subnet.Prefix) },
 		unblock: func(program sockets.Program, protocol string) string {
 			for _, text := range rules() {
 				rule := parseWindowsRule(text)
 				if path, err := registry.ExpandString(rule.program); err == nil && path != "" && strings.EqualFold(path, program.Path) && rule.blocks(protocol) {
-					return fmt.Sprintf("In Command Prompt as administrator, run `netsh advfirewall firewall delete rule name=all dir=in program=\"%s\"`. "+
-						"Windows made the rule when its question about the game was cancelled.", program.Path)
+					return deleteWindowsRule(program.Path)
 				}
 			}
 			return ""

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -38,22 +39,20 @@ func (t *traffic) judgeAttempts() {
 		alike := where(attempts, func(g control.Flow) bool { return g.Member == f.Member && g.Protocol == f.Protocol && !g.Broadcast })
 		return !f.Broadcast && len(distinct(alike, localPort)) >= scanSize
 	})
-	if len(scans) > 0 {
-		t.notes = append(t.notes, subject(t.names(scans), "has", "have")+" tried a number of ports here, as a server browser does.")
-	}
+	t.judgeScans(scans)
 	for _, p := range distinct(attempts, localPort) {
 		socket, reachable := t.listener(p)
 		// A broadcast or a scan is meant for a port only if some game has it.
-		offered := socket != nil && !socket.Local.Addr().IsLoopback()
 		meant := where(attempts, func(f control.Flow) bool {
-			return localPort(f) == p && (offered || (!f.Broadcast && !slices.Contains(scans, f)))
+			return localPort(f) == p && (isOffered(socket) || (!f.Broadcast && !slices.Contains(scans, f)))
 		})
 		blocked := where(meant, func(f control.Flow) bool { return f.Outcome == control.Blocked })
 		switch {
 		case len(blocked) > 0:
 			t.find(checkGame, codePortBlocked, Warning, fmt.Sprintf("%s tried %s, which is blocked.", and(t.names(blocked)), p),
-				fmt.Sprintf("If that is intended, add it to allow: disconnect, and join again with `--allow %d/%s`.", p.number, p.protocol))
-		case len(meant) == 0 || reachable:
+				fmt.Sprintf("If you intend every member to reach it, add it to allow: disconnect, and join again with `--allow %d/%s`. ", p.number, p.protocol)+
+					"Otherwise leave it: the ports that are closed by default serve file sharing, remote login and the like, not games.")
+		case len(meant) == 0 || reachable || p.isSystems():
 		case socket != nil:
 			severity := Warning
 			if slices.ContainsFunc(meant, func(f control.Flow) bool { return !f.Broadcast }) || !t.room.Private {
@@ -66,6 +65,31 @@ func (t *traffic) judgeAttempts() {
 	}
 }
 
+// judgeScans tells a game with several ports from a server browser, which does not insist.
+func (t *traffic) judgeScans(scans []control.Flow) {
+	for _, member := range distinct(scans, memberOf) {
+		tries := where(scans, func(f control.Flow) bool { return f.Member == member })
+		insistent := where(tries, func(f control.Flow) bool { return insists(f) && gotThrough(f) && !localPort(f).isSystems() })
+		if len(insistent) == 0 || t.exchanges(member, recentTime) || slices.ContainsFunc(tries, func(f control.Flow) bool {
+			socket, _ := t.listener(localPort(f))
+			return isOffered(socket)
+		}) {
+			t.notes = append(t.notes, t.name(member)+" has tried a number of ports here, as a server browser does.")
+			continue
+		}
+		first := slices.MinFunc(insistent, func(a, b control.Flow) int { return cmp.Compare(a.LocalPort, b.LocalPort) })
+		t.find(checkGame, codeNothingListens, Broken,
+			fmt.Sprintf("%s is trying %s and other ports, and nothing here listens on them.", t.name(member), localPort(first)), hostHereFix)
+	}
+}
+
+// isOffered reports whether there is a socket, and one that is meant for other PCs.
+func isOffered(socket *sockets.Socket) bool {
+	return socket != nil && !socket.Local.Addr().IsLoopback()
+}
+
+const hostHereFix = "Host the game on this PC, on that port. If another player hosts, give out that player's address instead."
+
 func (t *traffic) nothingListens(tries []control.Flow, p port) {
 	severity := Broken
 	if !slices.ContainsFunc(tries, func(f control.Flow) bool { return !t.exchanges(f.Member, liveTime) }) {
@@ -75,13 +99,17 @@ func (t *traffic) nothingListens(tries []control.Flow, p port) {
 	if idle(tries[0]) >= liveTime {
 		who = and(t.names(tries)) + " tried"
 	}
-	t.find(checkGame, codeNothingListens, severity, fmt.Sprintf("%s %s, and nothing here listens on it.", who, p),
-		"Host the game on this PC, on that port. If another player hosts, give out that player's address instead.")
+	t.find(checkGame, codeNothingListens, severity, fmt.Sprintf("%s %s, and nothing here listens on it.", who, p), hostHereFix)
 }
 
 // judgeBindings finds a game that is tied to another adapter before any member tries it.
 func (t *traffic) judgeBindings() {
-	ports := distinct(where(t.flows, func(f control.Flow) bool { return f.Outcome == control.ForeignSource && !f.Broadcast }), localPort)
+	ports := distinct(where(t.flows, func(f control.Flow) bool {
+		// A browser's call, or Discord's, tries a member from a socket on each adapter.
+		return f.Outcome == control.ForeignSource && !f.Broadcast && !slices.ContainsFunc(t.flows, func(g control.Flow) bool {
+			return !g.Inbound && gotThrough(g) && g.Member == f.Member && remotePort(g) == remotePort(f)
+		})
+	}), localPort)
 	if !t.room.Private {
 		ports = append(ports, port{udp, t.room.GamePort})
 	}
@@ -107,5 +135,5 @@ func (t *traffic) wrongAddress(severity Severity, socket *sockets.Socket, p port
 }
 
 func (t *traffic) bindFix() string {
-	return fmt.Sprintf("In the game's network settings, choose all addresses (0.0.0.0), or %s on %s, and restart it.", t.room.Address, t.room.Interface)
+	return ifYourGame(fmt.Sprintf("set its address to %s (%s), or to all addresses (0.0.0.0), and restart it", t.room.Address, t.room.Interface))
 }

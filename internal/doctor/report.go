@@ -67,3 +67,8 @@ type Member struct {
 func (r Report) Broken() bool {
 	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Severity == Broken })
 }
+
+// SawAGame reports whether there was any game's traffic to judge.
+func (r Report) SawAGame() bool {
+	return !slices.ContainsFunc(r.Skipped, func(c Check) bool { return c.Check == checkGame })
+}

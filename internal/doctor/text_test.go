@@ -11,6 +11,7 @@ import (
 
 	"github.com/ghostlan/ghostlan/config"
 	"github.com/ghostlan/ghostlan/internal/control"
+	"github.com/ghostlan/ghostlan/internal/fault"
 )
 
 const blockRule = `v2.30|Action=Block|Active=TRUE|Dir=In|Protocol=17|Profile=Private|Profile=Public|App=C:\games\doom.exe|Name=doom|Desc=doom|Defer=User|`
@@ -30,6 +31,30 @@ func TestWhichWindowsRulesBlockAGame(t *testing.T) {
 		if text := strings.Replace(blockRule, c.old, c.with, 1); parseWindowsRule(text).blocks(udp) != c.blocks {
 			t.Errorf("%s: want %v", text, c.blocks)
 		}
+	}
+}
+
+func TestOnlyAPlainPathGoesIntoACommand(t *testing.T) {
+	for path, plain := range map[string]bool{
+		`C:\Program Files (x86)\Might & Magic\game.exe`: true,
+		`C:\%TEMP%\a.exe`: false, `C:\$(calc).exe`: false, "C:\\a`b.exe": false, "C:\\a\u202e.exe": false, "C:\\a\u201d;calc.exe": false,
+	} {
+		if fix := deleteWindowsRule(path); strings.Contains(fix, "netsh") != plain || strings.Contains(fix, path) != plain {
+			t.Errorf("%q: %s", path, fix)
+		}
+	}
+}
+
+func TestTheLastFailureIsAFindingThatTheBugReportWithholds(t *testing.T) {
+	status := control.Status{State: control.Disconnected, Error: fault.New(fault.RoomFull, "room QUIET42 on relay myhouse is full: wait for a place")}
+	report := Report{evidence: evidence{status: &status}}
+	examineRoom(t.Context(), &report, report.evidence)
+	encoded, err := report.BugReport(time.Unix(0, 0))
+	if err != nil || regexp.MustCompile(`QUIET42|myhouse`).Match(encoded) || strings.Count(string(encoded), "room_full") != 2 {
+		t.Errorf("got %s (%v)", encoded, err)
+	}
+	if len(report.Findings) != 1 || report.Findings[0].Message != "Room QUIET42 on relay myhouse is full." {
+		t.Errorf("got %+v", report.Findings)
 	}
 }
 
@@ -69,6 +94,8 @@ func TestABugReportIsRedacted(t *testing.T) {
 		`it is a "quoted" <pass>, or an-access-token`:      "it is [secret], or [secret]",
 		"GHOSTLAN://x/Y/z and abcdefgh":                    "[invite] and [secret]",
 		"25.1.2.3, 100.64.0.9, 127.0.0.1 and 0.0.0.0":      "[public], [public], 127.0.0.1 and 0.0.0.0",
+		"it is for Other.example.org, not x.xn--p1ai.":     "it is for [host], not [host].",
+		"bob.ghost.internal, hl2.exe, /etc/nsswitch.conf":  "bob.ghost.internal, hl2.exe, /etc/nsswitch.conf",
 		"MDEyMzQ1Njc4OWFiY2RlZg==":                         "[secret]",
 		"203.0.113.7:40001, 10.80.0.2 and 192.168.1.20.":   "[public]:40001, 10.80.0.2 and 192.168.1.20.",
 		"[2001:db8::1]:9, fe80::1%eth0, ::1, at 12:30:05":  "[[ipv6]]:9, [ipv6]%eth0, ::1, at 12:30:05",

@@ -24,6 +24,10 @@ const (
 	quitTime = 30 * time.Second
 	// Whoever tries this many ports, or addresses, is looking around rather than failing.
 	scanSize = 3
+	// A server browser asks each port once a refresh. A game that wants in asks this often.
+	insistentCount = 4
+	// Below this are the system's TCP services, which it tries of its own accord.
+	firstGamePort = 1024
 
 	udp = "udp"
 	tcp = "tcp"
@@ -119,6 +123,8 @@ type port struct {
 
 func (p port) String() string { return fmt.Sprintf("%s %d", strings.ToUpper(p.protocol), p.number) }
 
+func (p port) isSystems() bool { return p.protocol == tcp && p.number < firstGamePort }
+
 func localPort(f control.Flow) port      { return port{f.Protocol, f.LocalPort} }
 func remotePort(f control.Flow) port     { return port{f.Protocol, f.RemotePort} }
 func memberOf(f control.Flow) netip.Addr { return f.Member }
@@ -126,6 +132,10 @@ func memberOf(f control.Flow) netip.Addr { return f.Member }
 // gotThrough is true of what a program, rather than the system, has sent across.
 func gotThrough(f control.Flow) bool {
 	return f.Outcome == control.Carried || f.Outcome == control.Accepted
+}
+
+func insists(f control.Flow) bool {
+	return !f.Broadcast && f.Count >= insistentCount && idle(f) < liveTime
 }
 
 // exchanges reports whether programs here and at the member have both lately sent to the other.

@@ -1,8 +1,11 @@
 package doctor
 
 import (
+	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/ghostlan/ghostlan/internal/safetext"
 )
 
 // windowsRule is one of Windows Firewall's, which the registry holds as
@@ -37,4 +40,13 @@ func (r windowsRule) blocks(protocol string) bool {
 		}
 	}
 	return r.fields["Action"] != nil && r.fields["Active"] != nil && r.fields["Dir"] != nil
+}
+
+// deleteWindowsRule gives a command only for a path that no shell takes for more than text.
+func deleteWindowsRule(path string) string {
+	const why = ". Windows makes such a rule when its question about a game is cancelled"
+	if path != safetext.Clean(path) || strings.ContainsAny(path, "\"`%!$\u201c\u201d\u201e") {
+		return "delete its rule under \"Inbound Rules\" in wf.msc" + why
+	}
+	return fmt.Sprintf("in Command Prompt as administrator, run `netsh advfirewall firewall delete rule name=all dir=in program=\"%s\"`"+why, path)
 }

@@ -98,6 +98,12 @@ func sentence(clause string) string {
 	return string(unicode.ToUpper(first)) + strings.TrimSuffix(clause[size:], ".") + "."
 }
 
+// ifYourGame guards advice that opens a port. A member chooses which port to
+// try, and so could have the doctor recommend opening any service.
+func ifYourGame(clause string) string {
+	return "If that is your game, " + clause + ". If it is not, leave it closed."
+}
+
 // and lists items as in "a, b and c".
 func and(items []string) string {
 	if len(items) < 2 {

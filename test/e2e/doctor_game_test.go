@@ -21,6 +21,9 @@ func TestDoctorFindsNothingInAHealthyRoom(t *testing.T) {
 		if d := r.alicesDoc.isHealthy(setUp...); len(d.Skipped) != 1 || d.Skipped[0].Check != "game" {
 			t.Errorf("with no game running, skipped %v", d.Skipped)
 		}
+		if text := r.alice.MustRun("ghostlan", "doctor"); !strings.HasSuffix(text, "but no game was checked.\n") {
+			t.Errorf("with no game running, the doctor printed:\n%s", text)
+		}
 		if after := r.alice.Status(); after.Address != before.Address || len(r.bob.Status().Peers) != 1 {
 			t.Errorf("the doctor changed the room: %+v", after)
 		}
@@ -119,12 +122,12 @@ func TestDoctorFindsWhatAnOpenRoomCannotCarry(t *testing.T) {
 	t.Parallel()
 	r := newDoctorsRoom(t, "--open")
 	game := r.alice.ListenUDP(0)
-	keepSending(t, game, 40, toEveryone(2342))
-	r.alicesDoc.finds("warning", "wrong_game_port", "If that is your game", "--game-port 2342")
-	keepSending(t, game, 40, r.bob.at(2342))
-	r.alicesDoc.finds("broken", "wrong_game_port", testProgram+" sends to UDP 2342, but this open room carries 27015", "--game-port 2342")
+	keepSending(t, game, 40, toEveryone(12345))
+	r.alicesDoc.finds("warning", "wrong_game_port", "If that is your game", "--game-port 12345")
+	keepSending(t, game, 40, r.bob.at(12345))
+	r.alicesDoc.finds("broken", "wrong_game_port", testProgram+" sends to UDP 12345, but this open room carries 27015", "--game-port 12345")
 	r.alice.Disconnect()
-	r.alice.Connect(r.relay.Address(), r.bob.joined.Room, "--game-port", "2342")
+	r.alice.Connect(r.relay.Address(), r.bob.joined.Room, "--game-port", "12345")
 	r.alicesDoc.recovers()
 
 	r.bob.ListenUDP(lab.GamePort)
@@ -140,6 +143,10 @@ func TestDoctorFindsWhatAnOpenRoomCannotCarry(t *testing.T) {
 func TestDoctorTellsDoomItsPort(t *testing.T) {
 	t.Parallel()
 	r := newDoctorsRoom(t, "--open")
+	startDoom(r.l, r.alice, "-privateserver", "-nodes", "2")
+	r.alicesDoc.finds("warning", "wrong_game_port", "chocolate-doom listens on UDP 2342", "--game-port 2342")
+	startDoom(r.l, r.bob, "-localsearch")
+	r.bobsDoc.finds("broken", "wrong_game_port", "to UDP 2342, but this open room carries 27015", "--game-port 2342")
 	startDoom(r.l, r.bob, "-connect", r.alice.joined.Address.String())
 	r.bobsDoc.finds("broken", "wrong_game_port", "chocolate-doom sends to UDP 2342", "--game-port 2342")
 }
@@ -177,7 +184,8 @@ func TestDoctorFindsAFirewallByWhatItDrops(t *testing.T) {
 			setRules("udp dport 27015 drop", "")
 			r.alice.ListenUDP(lab.GamePort)
 			keepSending(t, r.bob.ListenUDP(0), 40, toEveryone(lab.GamePort))
-			r.alicesDoc.finds("broken", "firewall_drops", "drops what bob sends to UDP 27015, where "+testProgram+" listens")
+			follow(r.alicesDoc.finds("broken", "firewall_drops", "drops what bob sends to UDP 27015, where "+testProgram+" listens", "udp dport 27015 accept"))
+			r.alicesDoc.recovers()
 			setRules("iifname ghost0 udp dport != 27015 drop", "")
 			r.alicesDoc.finds("warning", "firewall_drops", "only some ports")
 
