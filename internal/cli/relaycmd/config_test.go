@@ -60,6 +60,7 @@ func TestAFlagBeatsAVariableWhichBeatsTheFile(t *testing.T) {
 }
 
 func TestABadFileSaysWhatIsWrongAndKeepsTheTokenToItself(t *testing.T) {
+	const digits = "31415926535897932384626433832795"
 	for _, test := range []struct{ name, text, want string }{
 		{"a.toml", "max_room = 1", "unknown keys: max_room"},
 		{"a.toml", "max_rooms = 0", "max_rooms is 0: use 1 to"},
@@ -67,6 +68,11 @@ func TestABadFileSaysWhatIsWrongAndKeepsTheTokenToItself(t *testing.T) {
 		{"a.toml", "max_rooms = 'many'", "max_rooms"},
 		{"a.toml", "strict = true\ntoken = " + secret, "line 2"},
 		{"a.toml", "token = '" + secret + " '", "without spaces"},
+		{"a.toml", "token = " + digits, ""},
+		{"a.toml", "token = 1e" + digits, "quotes"},
+		{"a.json", `{"token": 1e` + digits + "}", "quotes"},
+		{"a.yaml", "token: *" + secret, "quotes"},
+		{"a.yaml", "token: " + digits, "token"},
 		{"a.toml", "token = 'short'", "16 to 64"},
 		{"a.toml", "token = ['" + secret + "']", "token"},
 		{"a.toml", "token = '" + secret + "'\ntoken_file = 'x'", "keep one"},
@@ -82,7 +88,8 @@ func TestABadFileSaysWhatIsWrongAndKeepsTheTokenToItself(t *testing.T) {
 	} {
 		path := write(t, test.name, test.text)
 		_, err := sourceFrom(t, path).load()
-		if !fault.Is(err, fault.BadUsage) || !strings.Contains(err.Error(), test.want) || !strings.Contains(err.Error(), path) || strings.Contains(err.Error(), secret) {
+		if !fault.Is(err, fault.BadUsage) || !strings.Contains(err.Error(), test.want) || !strings.Contains(err.Error(), path) ||
+			strings.Contains(err.Error(), secret) || strings.Contains(err.Error(), digits) {
 			t.Errorf("%.40q gave %v, want %q", test.text, err, test.want)
 		}
 	}

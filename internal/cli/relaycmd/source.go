@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,6 +24,9 @@ import (
 )
 
 const maxFileSize = 1 << 20
+
+// Parsers quote what they cannot read, and their errors go to the log.
+var tokenStart = regexp.MustCompile(`(?im)^[^#\n]*\btoken["']?\s*[=:]\s*\W?(\S{8})`)
 
 // source is where settings come from: flags, variables and the config file.
 type source struct {
@@ -102,6 +106,9 @@ func readFile(v *viper.Viper, path string, text []byte) error {
 	}
 	v.SetConfigType(format)
 	if err := v.ReadConfig(bytes.NewReader(text)); err != nil {
+		if start := tokenStart.FindSubmatch(text); start != nil && strings.Contains(err.Error(), string(start[1])) {
+			return errors.New("the token cannot be read: put it in quotes")
+		}
 		if located, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, _ := located.Position()
 			return fmt.Errorf("line %d: %w", line, located)
