@@ -76,11 +76,15 @@ func (w *worker) admit(a application) (*member, ghost.Verdict) {
 func (w *worker) checkLimits(a application, key roomKey) ghost.Verdict {
 	seated := a.former != nil || (a.hold != nil && a.hold.id != 0)
 	movesAlone := a.former != nil && len(a.former.room.members) == 1
+	var from origin
+	if a.former != nil {
+		from = a.former.origin()
+	}
 	switch {
 	case !seated && len(w.byID)+len(w.holds.byID) >= w.rules.MaxMembers,
 		!seated && !a.extended && len(w.byID)-len(w.byKey) >= w.rules.MaxPlainMembers:
 		return ghost.RefusedRelayFull
-	case (a.former == nil || a.former.origin() != a.origin()) && w.perSource[a.origin()] >= w.rules.MaxMembersPerAddress:
+	case !w.present.admits(from, a.origin(), w.rules.MaxMembersPerAddress):
 		return ghost.RefusedTooManyFromAddress
 	case w.rooms[key] == nil && !movesAlone && len(w.rooms) >= w.rules.MaxRooms:
 		return ghost.RefusedTooManyRooms
@@ -112,6 +116,7 @@ func (w *worker) resume(m *member, to presence) {
 		w.forgetPrevious(m)
 		m.previous, m.movedAt, w.byPrevious[m.endpoint] = m.endpoint, w.now, m
 	}
+	w.recordDebt(m)
 	w.unplace(m)
 	m.presence = to
 	w.place(m)

@@ -3,6 +3,7 @@ package relay
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/ghost"
@@ -14,6 +15,9 @@ const (
 	// Each change to a room is told to all of it. Beyond this rate changes wait
 	// for the next sweep, so that joining and leaving cannot flood the room.
 	announcementsPerSecond = 32
+	// Making the lobby list visits every room, while a join that waits for the
+	// lock holds up all forwarding. Beyond this rate the last list is sent again.
+	lobbyListsPerSecond = 10
 )
 
 var pong = ghost.Empty(ghost.TypePong)
@@ -21,11 +25,22 @@ var pong = ghost.Empty(ghost.TypePong)
 // affords reports whether a control reply may go to a source that has proved
 // nothing. Replies that are no larger than their request need not ask.
 func (w *worker) affords(to route, size int, burst time.Duration) bool {
-	if w.rules.Strict || !w.replies.spend(w.now, burst, to.addr.Addr(), size, w.rules.unproven) {
+	if !w.replies.spend(w.now, burst, to.addr.Addr(), size, w.rules.unproven) {
 		w.drop(dropReplyBudget)
 		return false
 	}
 	return true
+}
+
+// affordsRoster reports whether m may be told who is in its room. A game that
+// is playing can pay with its credit, so neither its neighbours nor a forger
+// can cut it off, and rosters leave half of the budget's burst to Joins.
+func (w *worker) affordsRoster(m *member, size int) bool {
+	if m.extended || w.replies.spend(w.now, optional, m.addr.Addr(), size, w.rules.unproven) || m.credit.pay(w.now, size) {
+		return true
+	}
+	w.drop(dropReplyBudget)
+	return false
 }
 
 // handlePing answers anyone, except a LAN probe that seeks a room we lack.
@@ -61,7 +76,7 @@ func (w *worker) handleQuery(sender *member) {
 		w.drop(dropQueryLimit)
 		return
 	}
-	if reply := w.sessions(sender); sender.extended || w.affords(sender.route, len(reply), urgent) {
+	if reply := w.sessions(sender); w.affordsRoster(sender, len(reply)) {
 		w.send(sender.route, reply)
 	}
 }
@@ -77,7 +92,7 @@ func (w *worker) announce() {
 			if !m.owedRoster {
 				continue
 			}
-			if roster := w.roster(m); m.extended || w.affords(m.route, len(roster), optional) {
+			if roster := w.roster(m); w.affordsRoster(m, len(roster)) {
 				m.owedRoster = false
 				w.send(m.route, roster)
 			}
@@ -115,23 +130,34 @@ func (w *worker) handleExtList(from route, payload []byte) error {
 	if err != nil {
 		return err
 	}
-	if _, fresh := w.cookies.check(w.now, from.endpoint, list.Cookie); !fresh {
-		w.refuse(from, list.Nonce, ghost.RefusedStaleCookie)
-	} else if !w.affordsProof(from, optional) {
-		return nil
-	} else if verdict := w.rules.screen(from.addr.Addr(), list.Proof, list.Cookie, ghost.MemberKey{}); verdict != ghost.Accepted {
+	if _, verdict := w.screen(from, list.Cookie, list.Proof, ghost.MemberKey{}); verdict != ghost.Accepted {
 		w.refuse(from, list.Nonce, verdict)
-	} else {
+	} else if w.affordsProof(from, optional) {
 		w.send(from, w.lobbyList())
 	}
 	return nil
 }
 
-// lobbyList lists the fullest open rooms, as many as fit.
-func (r *Relay) lobbyList() []byte {
-	if cached := r.lobby.Load(); cached != nil {
-		return *cached
+// lobby keeps the encoded lobby list. Readers share it, so it has its own lock.
+type lobby struct {
+	mu      sync.Mutex
+	encoded []byte
+	current bool // cleared under the relay's write lock
+	builds  meter
+}
+
+func (w *worker) lobbyList() []byte {
+	l := &w.lobby
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.current && l.builds.take(w.now, time.Second, lobbyListsPerSecond) {
+		l.encoded, l.current = w.fullestRooms().Encode(ghost.Full), true
 	}
+	return l.encoded
+}
+
+// fullestRooms lists as many open rooms as fit.
+func (r *Relay) fullestRooms() ghost.Rooms {
 	fullest := make([]*room, 0, ghost.MaxListedRooms+1)
 	for _, candidate := range r.rooms {
 		if candidate.private() {
@@ -151,7 +177,5 @@ func (r *Relay) lobbyList() []byte {
 		}
 		list.Rooms = append(list.Rooms, entry)
 	}
-	encoded := list.Encode(ghost.Full)
-	r.lobby.Store(&encoded)
-	return encoded
+	return list
 }

@@ -10,8 +10,10 @@ import (
 const (
 	// A member of a full room receives 31 times what it sends.
 	creditRatio = 40
-	// Each second a quiet member's credit is made up to this: five full datagrams.
-	creditFloor = 8 << 10
+	// Each second a quiet member's credit is made up to a quarter of its
+	// address's budget, and at least to five full datagrams.
+	floorsPerAddress = 4
+	leastFloor       = 8 << 10
 	// A sender may have used this many times what is left, so four fifths at
 	// most. One that floods thus leaves the rest of the room what they need.
 	creditShare = 4
@@ -46,15 +48,26 @@ func (c *credit) earn(now time.Duration, size int) {
 	c.left += creditRatio * int64(size)
 }
 
+// pay spends on something that no other member sent.
+func (c *credit) pay(now time.Duration, size int) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.age(now); int64(size) > c.left {
+		return false
+	}
+	c.left -= int64(size)
+	return true
+}
+
 // spend asks grant for the floor only when what was earned does not do.
-func (c *credit) spend(now time.Duration, seat, size int, grant func(bytes int) bool) bool {
+func (c *credit) spend(now time.Duration, seat, size int, floor int64, grant func(bytes int) bool) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.age(now)
 	covered := func() bool { return int64(size) <= c.left && c.usedBy[seat] <= creditShare*c.left }
-	if !covered() && !c.floored && c.left < creditFloor {
-		if c.floored = true; grant(int(creditFloor - c.left)) {
-			c.left = creditFloor
+	if !covered() && !c.floored && c.left < floor {
+		if c.floored = true; grant(int(floor - c.left)) {
+			c.left = floor
 		}
 	}
 	if !covered() {

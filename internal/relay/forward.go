@@ -93,14 +93,32 @@ func (w *worker) withinLimits(sender *member, size int) bool {
 	return false
 }
 
+// debt is when the rates of those who have left an origin are paid up. Its next
+// member starts from there, or each rejoin would bring a fresh burst.
+type debt struct{ packets, bytes int64 }
+
+func (d debt) outstanding(now time.Duration) bool { return max(d.packets, d.bytes) > int64(now) }
+
+func (w *worker) recordDebt(m *member) {
+	earlier := w.debts[m.origin()]
+	if d := (debt{max(earlier.packets, m.packets.paidAt.Load()), max(earlier.bytes, m.bytes.paidAt.Load())}); d.outstanding(w.now) {
+		w.debts[m.origin()] = d
+	}
+}
+
+func (m *member) inherit(d debt) {
+	m.packets.paidAt.Store(d.packets)
+	m.bytes.paidAt.Store(d.bytes)
+}
+
 // forward charges the sender for each copy, since copies are what cost the relay.
 func (w *worker) forward(sender, to *member, datagram []byte) {
 	sender.packets.charge(w.now, 1, w.rules.MemberPackets)
 	sender.bytes.charge(w.now, len(datagram), w.rules.MemberBytes)
-	floor := func(bytes int) bool {
+	grant := func(bytes int) bool {
 		return w.floors.spend(w.now, urgent, to.addr.Addr(), bytes, w.rules.unproven)
 	}
-	if to.extended || to.credit.spend(w.now, sender.seat, len(datagram), floor) {
+	if to.extended || to.credit.spend(w.now, sender.seat, len(datagram), w.rules.floor, grant) {
 		w.send(to.route, datagram)
 	} else {
 		w.drop(dropNoCredit)

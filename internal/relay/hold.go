@@ -23,40 +23,36 @@ const (
 
 // hold keeps the place of a silent member for its key. It outlives its room.
 type hold struct {
-	key      ghost.MemberKey
-	room     roomKey
-	address  netip.Addr
-	id       uint32 // 0 once the id and the seat have been given up
-	source   netip.Addr
-	heard    time.Duration
-	provedAt time.Duration
-	queued   *list.Element
+	presence
+	room    roomKey
+	address netip.Addr
+	id      uint32 // 0 once the id and the seat have been given up
+	heard   time.Duration
+	queued  *list.Element
 }
 
 type holds struct {
-	byKey     map[ghost.MemberKey]*hold
-	byID      map[uint32]*hold
-	byRoom    map[roomKey][]*hold // oldest first
-	perSource tally[netip.Addr]
-	queue     *list.List // of every key, oldest first
+	byKey  map[ghost.MemberKey]*hold
+	byID   map[uint32]*hold
+	byRoom map[roomKey][]*hold // oldest first
+	held   census
+	queue  *list.List // of every key, oldest first
 }
 
 func newHolds() holds {
 	return holds{
 		byKey: map[ghost.MemberKey]*hold{}, byID: map[uint32]*hold{}, byRoom: map[roomKey][]*hold{},
-		perSource: tally[netip.Addr]{}, queue: list.New(),
+		held: newCensus(), queue: list.New(),
 	}
 }
 
 // add holds m's place, unless its source has its share of holds already.
 func (hs *holds) add(m *member, rules *rules) {
-	h := &hold{
-		key: m.key, room: m.room.roomKey, address: m.address, id: m.id,
-		source: m.origin().source, heard: m.lastHeard(), provedAt: m.provedAt,
-	}
-	if hs.perSource[h.source] >= rules.MaxMembersPerAddress {
+	if !hs.held.admits(origin{}, m.origin(), rules.MaxMembersPerAddress) {
 		return
 	}
+	h := &hold{presence: m.presence, room: m.room.roomKey, address: m.address, id: m.id, heard: m.lastHeard()}
+	h.stream = nil // or the hold would keep a closed connection in memory
 	if len(hs.byRoom[h.room]) >= maxHoldsInRoom {
 		hs.release(greediest(hs.byRoom[h.room]))
 	}
@@ -66,17 +62,17 @@ func (hs *holds) add(m *member, rules *rules) {
 	}
 	h.queued = hs.queue.PushBack(h.key)
 	hs.byKey[h.key], hs.byID[h.id], hs.byRoom[h.room] = h, h, append(hs.byRoom[h.room], h)
-	hs.perSource.add(h.source, 1)
+	hs.held.add(h.origin(), 1)
 }
 
 // greediest returns the oldest hold of the source that has most, so that
 // someone who comes and goes under many keys pushes out only their own.
 func greediest(inRoom []*hold) *hold {
-	count := tally[netip.Addr]{}
+	count := tally[origin]{}
 	for _, h := range inRoom {
-		count.add(h.source, 1)
+		count.add(h.origin(), 1)
 	}
-	return slices.MaxFunc(inRoom, func(a, b *hold) int { return count[a.source] - count[b.source] })
+	return slices.MaxFunc(inRoom, func(a, b *hold) int { return count[a.origin()] - count[b.origin()] })
 }
 
 // release takes nil too.
@@ -91,7 +87,7 @@ func (hs *holds) release(h *hold) {
 	}
 	delete(hs.byKey, h.key)
 	delete(hs.byID, h.id)
-	hs.perSource.add(h.source, -1)
+	hs.held.add(h.origin(), -1)
 	hs.queue.Remove(h.queued)
 }
 

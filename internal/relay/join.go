@@ -56,12 +56,12 @@ func (w *worker) handleExtJoin(from route, payload []byte) error {
 	if err != nil {
 		return err
 	}
-	issued, fresh := w.cookies.check(w.now, from.endpoint, join.Cookie)
 	// All this is done while others go on forwarding: anyone can send a bad
 	// cookie, and signatures are slow.
+	issued, verdict := w.screen(from, join.Cookie, join.Proof, join.Key)
 	switch {
-	case !fresh:
-		w.refuse(from, join.Nonce, ghost.RefusedStaleCookie)
+	case verdict != ghost.Accepted:
+		w.refuse(from, join.Nonce, verdict)
 		return nil
 	case !w.affordsProof(from, urgent):
 		return nil
@@ -87,22 +87,35 @@ func (w *worker) handleExtJoin(from route, payload []byte) error {
 	return nil
 }
 
+// screen checks a request's cookie, and says when that was issued. It comes
+// before affordsProof, so that those whom a ban or the token keeps out cannot
+// use up everybody's joins.
+func (w *worker) screen(from route, cookie ghost.Cookie, proof ghost.TokenProof, key ghost.MemberKey) (time.Duration, ghost.Verdict) {
+	issued, fresh := w.cookies.check(w.now, from.endpoint, cookie)
+	if !fresh {
+		return 0, ghost.RefusedStaleCookie
+	}
+	return issued, w.rules.screen(from.addr.Addr(), proof, cookie, key)
+}
+
 func (w *worker) admitProven(join ghost.ExtJoin, at presence) (*member, ghost.Verdict) {
+	// A reload may have come since the screening.
 	if verdict := w.rules.screen(at.addr.Addr(), join.Proof, join.Cookie, join.Key); verdict != ghost.Accepted {
 		return nil, verdict
 	}
-	// A replayed join must not move a member back to where it was.
-	if provedAt, _ := w.lastProof(join.Key); at.provedAt < provedAt {
+	former, sender := w.byKey[join.Key], w.byEndpoint[at.endpoint]
+	// A replayed join must neither move a member back to where it was, nor push
+	// out the one who has come there since.
+	if provedAt, _ := w.lastProof(join.Key); at.provedAt < provedAt || (sender != nil && at.provedAt < sender.provedAt) {
 		return nil, ghost.RefusedStaleCookie
 	}
-	former := w.byKey[join.Key]
 	// The cookie shows who has this endpoint now. If it asks for the same room
 	// address too, it is the same player, who has lost the key.
-	if sender := w.byEndpoint[at.endpoint]; sender != nil && sender != former {
+	if sender != nil && sender != former {
 		if sender.address == join.Join.Address && sender.room.roomKey == roomOf(join) {
 			w.remove(sender, "replaced")
 		} else {
-			w.suspend(sender, w.rules, "replaced")
+			w.suspend(sender, "replaced")
 		}
 	}
 	return w.admit(application{ExtJoin: join, presence: at, former: former, hold: w.holds.byKey[join.Key]})
@@ -191,9 +204,9 @@ func (w *worker) handleExtLeave(from route, payload []byte) error {
 }
 
 // forget frees all that a key has.
-func (r *Relay) forget(key ghost.MemberKey) {
-	if m := r.byKey[key]; m != nil {
-		r.remove(m, "left")
+func (w *worker) forget(key ghost.MemberKey) {
+	if m := w.byKey[key]; m != nil {
+		w.remove(m, "left")
 	}
-	r.holds.release(r.holds.byKey[key])
+	w.holds.release(w.holds.byKey[key])
 }

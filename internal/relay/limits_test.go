@@ -144,7 +144,7 @@ func TestAForgedJoinBringsItsVictimOnlyTheFloor(t *testing.T) {
 	r, _ := mixedRoom(t)
 	got := r.meterTraffic()
 	r.play(10*time.Second, func() { r.repeat(10, 3, game(1, 1)) })
-	if bytes := got[1].Bytes; bytes < 5*creditFloor || bytes > 11*creditFloor {
+	if bytes := got[1].Bytes; bytes < 5*leastFloor || bytes > 11*leastFloor {
 		t.Errorf("a silent game got %d bytes in 10 s", bytes)
 	}
 }
@@ -158,7 +158,7 @@ func TestManyForgedJoinsShareOneAddressesFloor(t *testing.T) {
 	before := r.Stats().Sent.Bytes
 	r.meterTraffic()
 	r.play(10*time.Second, func() { r.repeat(1, 1001, game(0, 1)) })
-	if sent, earned := r.Stats().Sent.Bytes-before, 31*38*creditRatio; sent > uint64(12*DefaultSettings().UnprovenBytesPerAddress+earned+creditFloor) {
+	if sent, earned := r.Stats().Sent.Bytes-before, 31*38*creditRatio; sent > uint64(12*DefaultSettings().UnprovenBytesPerAddress+earned+leastFloor) {
 		t.Errorf("one address got %d bytes in 10 s", sent)
 	}
 }
@@ -180,7 +180,7 @@ func TestCreditFollowsRecentSendingAndAFlooderCannotTakeItAll(t *testing.T) {
 	r.repeat(1000, 1, game(4, ghost.MaxGameData))
 	r.now = r.now.Add(14 * time.Second)
 	clear(got)
-	if r.repeat(100, 3, game(1, 1)); got[1].Bytes > 2*creditFloor {
+	if r.repeat(100, 3, game(1, 1)); got[1].Bytes > 2*leastFloor {
 		t.Errorf("14 s after it last sent, a game got %d bytes", got[1].Bytes)
 	}
 }
@@ -203,7 +203,6 @@ func TestRepliesToStrangersHaveThreeBudgets(t *testing.T) {
 			r.play(10*time.Second, func() {
 				for _, client := range test.clients {
 					r.repeat(1, client, request)
-					r.repeat(1, client, ghost.Empty(ghost.TypeSessionQuery))
 				}
 			})
 			if sent := int(r.Stats().Sent.Bytes); sent < 10*test.rate || sent > 12*test.rate+lobbySize {
@@ -224,9 +223,19 @@ func TestAFloodOfListsShutsNobodyOut(t *testing.T) {
 	r.expectVerdict("with the budget gone", r.extJoin(2, 2, joinAs("SK8", 2)), ghost.Accepted)
 	r.from(3, ghost.ExtList{Cookie: r.info(3).Cookie}.Encode())
 	first(r, 3, ghost.DecodeRooms, ghost.TypeRooms)
+}
 
-	// The game could not be told of the newcomer then, and is now.
-	if r.wait(2 * time.Second); len(first(r, 1, ghost.DecodeHello, ghost.TypeHello).Roster) != 1 {
+func TestARosterThatAGameCannotAffordComesLater(t *testing.T) {
+	r := newRig(t)
+	r.join(1, joinAs("SK8", 1))
+	r.repeat(1000, 2, ghost.Empty(ghost.TypeList))
+	for n := range uint8(3) { // its Join has earned it two
+		r.extJoin(1001+uint16(n), n, joinAs("SK8", n+2))
+	}
+	if len(r.inbox[1]) != 0 {
+		t.Error("the game was told beyond its budget")
+	}
+	if r.wait(time.Second); len(first(r, 1, ghost.DecodeHello, ghost.TypeHello).Roster) != 3 {
 		t.Error("the game's roster is stale")
 	}
 }
@@ -250,7 +259,7 @@ func TestQueriesSignaturesAndAnnouncementsAreLimited(t *testing.T) {
 	}
 }
 
-func TestStrictSendsStrangersAtMostThreeTimesWhatTheySent(t *testing.T) {
+func TestStrictAnswersEveryTypeBrieflyAndKeepsOnlyProvenMembers(t *testing.T) {
 	r, ids := mixedRoom(t)
 	r.configure(func(s *Settings) { s.Strict = true })
 	shortestJoin := append(ghost.Empty(ghost.TypeJoin), 4)

@@ -2,8 +2,10 @@ package relay
 
 import (
 	"crypto/ed25519"
+	"encoding/binary"
 	"maps"
 	"net/netip"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -11,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ghostlan/ghostlan/internal/ghost"
+	"github.com/ghostlan/ghostlan/internal/transport"
 	_ "github.com/ghostlan/ghostlan/test/seeded"
 )
 
@@ -22,7 +25,7 @@ func (r *rig) checkTables() {
 		address netip.Addr
 	}
 	ids, places, keys := tally[uint32]{}, tally[place]{}, tally[ghost.MemberKey]{}
-	origins, codes, holders := tally[origin]{}, tally[string]{}, tally[netip.Addr]{}
+	origins, codes, holders := newCensus(), tally[string]{}, newCensus()
 	own := func(id uint32, at place) {
 		if ids[id]++; id != 0 && ids[id] > 1 {
 			r.t.Fatalf("id %d is held twice", id)
@@ -60,12 +63,12 @@ func (r *rig) checkTables() {
 			r.require(keys[h.key] == 1 && r.holds.byKey[h.key] == h && (h.id == 0 || r.holds.byID[h.id] == h), "a hold's entries")
 			held++
 			seats += count(h.id != 0)
-			holders.add(h.source, 1)
+			holders.add(h.origin(), 1)
 		}
 	}
 	r.require(members == len(r.byID) && members == len(r.byEndpoint) && extended == len(r.byKey) && moved == len(r.byPrevious), "the member tables")
 	r.require(held == len(r.holds.byKey) && held == r.holds.queue.Len() && seats == len(r.holds.byID), "the hold tables")
-	r.require(maps.Equal(origins, r.perSource) && maps.Equal(codes, r.privateCodes) && maps.Equal(holders, r.holds.perSource), "the counts")
+	r.require(reflect.DeepEqual(origins, r.present) && maps.Equal(codes, r.privateCodes) && reflect.DeepEqual(holders, r.holds.held), "the counts")
 }
 
 func (r *rig) require(holds bool, what string) {
@@ -174,6 +177,48 @@ func TestNothingIsHeldTwiceAndNoPacketCrossesRooms(t *testing.T) {
 			"restart": func(*rapid.T) { w.restart() },
 			"":        func(*rapid.T) { w.checkTables() },
 		})
+	})
+}
+
+// Client 1 stands for a victim, in whose name anything is sent but its own
+// cookie. It was a plain member until the relay became strict.
+func TestStrictNeverSendsAnUnprovenSourceMoreThanThreeTimesWhatItSent(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		r, _ := mixedRoom(t)
+		w := &world{rig: r, t: t}
+		cookie := r.info(3).Cookie
+		requests := [][]byte{
+			joinAs("SK8", 1).Encode(ghost.TypeJoin), joinAs("SK8", 1).Encode(ghost.TypePing), ghost.Join{}.Encode(ghost.TypeJoin), game(1, 1),
+			ghost.ExtHello{}.Encode(), ghost.ExtList{Cookie: cookie}.Encode(), ghost.ExtJoin{Cookie: cookie, Join: joinAs("SK8", 3)}.Encode(key(3), nil),
+		}
+		allowed, deliver := 0, r.deliver
+		r.deliver = func(m transport.Message) {
+			if m.Remote != addressOf(1) {
+				deliver(m)
+			} else if allowed -= len(m.Data); allowed < 0 {
+				t.Fatalf("%x was %d bytes too many", m.Data, -allowed)
+			}
+		}
+		r.configure(func(s *Settings) { s.Strict = true })
+		forge := func(datagram []byte) {
+			allowed = 3 * len(datagram)
+			r.from(1, datagram)
+			allowed = 0
+		}
+		t.Repeat(map[string]func(*rapid.T){
+			"request": func(*rapid.T) { forge(rapid.SampledFrom(requests).Draw(t, "request")) },
+			"cut request": func(*rapid.T) {
+				request := rapid.SampledFrom(requests).Draw(t, "request")
+				cut := slices.Clone(request[:rapid.IntRange(ghost.HeaderSize, len(request)).Draw(t, "size")])
+				binary.LittleEndian.PutUint16(cut[5:], uint16(len(cut)-ghost.HeaderSize))
+				forge(cut)
+			},
+			"empty":     func(*rapid.T) { forge(ghost.Empty(ghost.Type(rapid.IntRange(0, 12).Draw(t, "type")))) },
+			"join":      func(*rapid.T) { r.extJoin(3, w.small(), w.request()) },
+			"room talk": func(*rapid.T) { r.from(4, game(w.small()-1, 100)) },
+			"wait":      func(*rapid.T) { r.wait(time.Duration(w.small())*time.Second, 3, 4) },
+		})
+		r.Shutdown(r.now)
 	})
 }
 

@@ -5,6 +5,7 @@ package relay
 import (
 	"crypto/sha256"
 	"log/slog"
+	"maps"
 	"math/rand/v2"
 	"net/netip"
 	"sync"
@@ -46,8 +47,10 @@ type Relay struct {
 	rooms   map[roomKey]*room
 	// privateCodes counts the private rooms that have each code.
 	privateCodes tally[string]
-	perSource    tally[origin]
-	byEndpoint   map[endpoint]*member
+	present      census
+	// debts last about a second, so the limits on joining bound them.
+	debts      map[origin]debt
+	byEndpoint map[endpoint]*member
 	// byPrevious finds a member by the endpoint that it last moved from.
 	byPrevious map[endpoint]*member
 	byKey      map[ghost.MemberKey]*member
@@ -55,8 +58,7 @@ type Relay struct {
 	holds      holds
 	// changed holds the rooms whose members have yet to be told of a change.
 	changed []*room
-	// lobby is the encoded lobby list, or nil after a change. A reader may fill it.
-	lobby atomic.Pointer[[]byte]
+	lobby   lobby
 }
 
 // New returns a relay with the default settings that sends through output,
@@ -73,7 +75,8 @@ func newRelay(id ghost.RelayID, seed [32]byte, now time.Time, log *slog.Logger, 
 		idle:         make(chan *worker, len(outputs)),
 		rooms:        map[roomKey]*room{},
 		privateCodes: tally[string]{},
-		perSource:    tally[origin]{},
+		present:      newCensus(),
+		debts:        map[origin]debt{},
 		byEndpoint:   map[endpoint]*member{},
 		byPrevious:   map[endpoint]*member{},
 		byKey:        map[ghost.MemberKey]*member{},
@@ -122,18 +125,18 @@ func (r *Relay) Expire(now time.Time) (more bool) {
 			r.forgetPrevious(m)
 		}
 		if w.now-m.lastHeard() >= Expiry {
-			r.suspend(m, w.rules, "expired")
+			w.suspend(m, "expired")
 		} else if m.owedRoster {
 			r.noteChange(m.room)
 		}
 	}
 	r.holds.expire(w.now)
-	return len(r.byID) > 0 || len(r.holds.byKey) > 0
+	maps.DeleteFunc(r.debts, func(_ origin, d debt) bool { return !d.outstanding(w.now) })
+	return len(r.byID)+len(r.holds.byKey)+len(r.debts) > 0
 }
 
-// Configure puts settings into force. Tighter limits
-// and a new token apply to later joins. Only a ban removes a member, and Strict
-// the plain ones.
+// Configure puts settings into force. Tighter limits and a new token apply to
+// later joins. Only a ban removes a member or a hold, and Strict the plain members.
 func (r *Relay) Configure(now time.Time, settings Settings) {
 	rules := newRules(settings)
 	w := r.borrow(now)
@@ -143,7 +146,12 @@ func (r *Relay) Configure(now time.Time, settings Settings) {
 	r.rules.Store(rules)
 	for _, m := range r.byID {
 		if rules.bans.has(m.addr.Addr()) || (rules.Strict && !m.extended) {
-			r.remove(m, "shut out")
+			w.remove(m, "shut out")
+		}
+	}
+	for _, h := range r.holds.byKey {
+		if rules.bans.has(h.addr.Addr()) {
+			r.holds.release(h)
 		}
 	}
 }

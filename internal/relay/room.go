@@ -36,15 +36,6 @@ type presence struct {
 	provedAt time.Duration // when the cookie of its last join was issued
 }
 
-// origin is what members are counted by. Plain ones count apart, or forged
-// Joins could use up the share of the address that they name.
-type origin struct {
-	source   netip.Addr
-	extended bool
-}
-
-func (p presence) origin() origin { return origin{sourceOf(p.addr.Addr()), p.extended} }
-
 type member struct {
 	presence
 	id         uint32
@@ -103,6 +94,7 @@ func (r *Relay) insert(m *member, key roomKey) {
 		m.credit = new(credit)
 	}
 	r.byID[m.id] = m
+	m.inherit(r.debts[m.origin()])
 	r.place(m)
 	r.rosterChanged(m.room)
 	r.occupied()
@@ -110,28 +102,29 @@ func (r *Relay) insert(m *member, key roomKey) {
 }
 
 // remove takes m out of every table, and its room with it if that is now empty.
-func (r *Relay) remove(m *member, why string) {
+func (w *worker) remove(m *member, why string) {
 	m.room.members = slices.DeleteFunc(m.room.members, func(other *member) bool { return other == m })
 	if len(m.room.members) == 0 {
-		delete(r.rooms, m.room.roomKey)
-		r.countPrivate(m.room.roomKey, -1)
+		delete(w.rooms, m.room.roomKey)
+		w.countPrivate(m.room.roomKey, -1)
 	}
 	if m.extended {
-		delete(r.byKey, m.key)
+		delete(w.byKey, m.key)
 	}
 	delete(m.room.byAddress, m.address)
-	delete(r.byID, m.id)
-	r.unplace(m)
-	r.forgetPrevious(m)
-	r.rosterChanged(m.room)
-	r.log.Debug("member "+why, "room", m.room.code, "session", m.id)
+	delete(w.byID, m.id)
+	w.recordDebt(m)
+	w.unplace(m)
+	w.forgetPrevious(m)
+	w.rosterChanged(m.room)
+	w.log.Debug("member "+why, "room", m.room.code, "session", m.id)
 }
 
 // suspend removes a member that did not ask to go, and keeps its place if it
 // has a key to claim it with.
-func (r *Relay) suspend(m *member, rules *rules, why string) {
-	if r.remove(m, why); m.extended {
-		r.holds.add(m, rules)
+func (w *worker) suspend(m *member, why string) {
+	if w.remove(m, why); m.extended {
+		w.holds.add(m, w.rules)
 	}
 }
 
@@ -140,12 +133,12 @@ func (r *Relay) place(m *member) {
 		r.forgetPrevious(earlier)
 	}
 	r.byEndpoint[m.endpoint] = m
-	r.perSource.add(m.origin(), 1)
+	r.present.add(m.origin(), 1)
 }
 
 func (r *Relay) unplace(m *member) {
 	delete(r.byEndpoint, m.endpoint)
-	r.perSource.add(m.origin(), -1)
+	r.present.add(m.origin(), -1)
 }
 
 func (r *Relay) forgetPrevious(m *member) {
@@ -168,7 +161,7 @@ func (r *Relay) hasPrivateTwin(room *room) bool {
 
 func (r *Relay) rosterChanged(room *room) {
 	if !room.private() {
-		r.lobby.Store(nil)
+		r.lobby.current = false
 	}
 	for _, m := range room.members {
 		m.owedRoster = true

@@ -60,12 +60,14 @@ type rules struct {
 	Settings
 	bans     banList
 	unproven rates
+	floor    int64 // of a plain member's credit
 }
 
 func newRules(s Settings) *rules {
 	return &rules{
 		Settings: s, bans: newBanList(s.Bans),
 		unproven: rates{address: s.UnprovenBytesPerAddress, prefix: s.UnprovenBytesPerPrefix, relay: s.UnprovenBytes},
+		floor:    int64(max(leastFloor, min(s.UnprovenBytesPerAddress, s.UnprovenBytesPerPrefix, s.UnprovenBytes)/floorsPerAddress)),
 	}
 }
 

@@ -48,8 +48,10 @@ func (w *worker) flush() {
 	w.counters.sent.take(&w.sent)
 }
 
-// lock begins a change. Rules are read again, so that no join slips past a new ban.
+// lock begins a change. What is queued leaves first, so that no other core waits
+// for it. Rules are read again, so that no join slips past a new ban.
 func (w *worker) lock() {
+	w.flush()
 	w.mu.Lock()
 	w.rules = w.Relay.rules.Load()
 }
