@@ -76,6 +76,10 @@ func (t *traffic) judgeOpenRoom() {
 	if game == nil && len(carried) == 0 {
 		t.judgeSilentHosts(refused)
 	}
+	t.judgeSizes(carried)
+}
+
+func (t *traffic) judgeSizes(carried []control.Flow) {
 	for _, f := range where(t.flows, func(f control.Flow) bool { return f.Outcome == control.TooBig }) {
 		adapted := f.Count <= maxSizeProbes && len(carried) > 0 && idle(carried[0]) <= idle(f)
 		if socket, _ := t.listener(localPort(f)); socket != nil && !adapted {

@@ -147,6 +147,12 @@ func TestFaultsInTheTraffic(t *testing.T) {
 			want: []string{"broken wrong_bind_address"}, text: "The program doom? listens for UDP 27016 on 192.168.1.20 only",
 		},
 		"an open room's game, before any try": {open: true, sockets: []string{"192.168.1.20:3074"}, want: []string{"broken wrong_bind_address"}},
+		"a search misses a game on the wrong adapter": {
+			flows: []flow{from(bob, 5000, 2342).toAll()}, sockets: []string{"192.168.1.20:2342"}, want: []string{"broken wrong_bind_address"},
+		},
+		"a broadcast misses some other program": {
+			flows: []flow{from(bob, 5000, 6000).toAll()}, sockets: []string{"192.168.1.20:6000"}, want: []string{"warning wrong_bind_address"},
+		},
 		"only keeps a search from the game": {
 			flows: []flow{from(bob, 5000, 4445).toAll().blocked()}, sockets: []string{"0.0.0.0:4445"}, want: []string{"warning port_blocked"}, text: "--allow 4445/udp",
 		},
