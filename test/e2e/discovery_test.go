@@ -154,7 +154,8 @@ func TestDiscoveryKeepsOtherProtocolsHome(t *testing.T) {
 	inBothKindsOfRoom(t, func(t *testing.T, party *lanParty) {
 		flags := []string{"--game-port", strconv.Itoa(ssdp)}
 		if party.private {
-			flags = []string{"--allow", strconv.Itoa(ssdp) + "," + strconv.Itoa(kdeConnect)}
+			// Port mapping is off, since it sends SSDP of its own.
+			flags = []string{"--port-mapping=false", "--allow", strconv.Itoa(ssdp) + "," + strconv.Itoa(kdeConnect)}
 		}
 		alice, bob := party.join(party.Player("alice"), flags...), party.join(party.Player("bob"), flags...)
 		tv, program := alice.Network().Host("tv"), alice.ListenUDP(0)
