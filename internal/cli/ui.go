@@ -45,8 +45,9 @@ With - as the argument, the invite is read from standard input.`,
 			ctx, stop := interruptible(cmd)
 			defer stop()
 			return ui.Run(ctx, ui.Options{
-				Socket: control.SocketPath(), Invite: invite, StartService: serviceStarter(ctx),
-				Ready: func(page ui.Page) { showPage(cmd, page, noBrowser) },
+				Socket: control.SocketPath(), Invite: invite,
+				Remedies: ui.Remedies{Start: serviceStarter(ctx), Admit: service.Admitter()},
+				Ready:    func(page ui.Page) { showPage(cmd, page, noBrowser) },
 			})
 		},
 	}
@@ -91,8 +92,13 @@ func startDetachedUI(invite string) error {
 	if invite != "" {
 		server.Args = append(server.Args, fromStdin)
 	}
-	// On Windows, a folder cannot be removed while a program runs in it.
-	server.Dir = os.TempDir()
+	// On Windows, a folder cannot be removed while a program runs in it. The
+	// browser inherits this one, so it must be none that other users write to.
+	if home, err := os.UserHomeDir(); err == nil {
+		if _, err := os.Stat(home); err == nil {
+			server.Dir = home
+		}
+	}
 	ui.Detach(server)
 	input, err := server.StdinPipe()
 	if err == nil {

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"os"
+	"os/exec"
+	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -52,4 +54,25 @@ func AskToStart(ctx context.Context) error {
 			"the system refused, or the service stopped at once: try again with an administrator's password, or run `sudo ghostlan service start`, which says why")
 	}
 	return err
+}
+
+// Admitter returns a function that adds this user to the players' group, once
+// polkit has an administrator's password. It is nil where that cannot help.
+func Admitter() func(context.Context) error {
+	_, noTool := exec.LookPath("pkexec")
+	if _, noGroup := user.LookupGroup(playerGroup); noTool != nil || noGroup != nil || os.Geteuid() == 0 {
+		return nil
+	}
+	return func(ctx context.Context) error {
+		name, err := run(ctx, "id", "--user", "--name")
+		if err != nil {
+			return err
+		}
+		// Not through run, whose time limit would cut short a player who fetches the administrator.
+		if exec.CommandContext(ctx, "pkexec", "--disable-internal-agent", "/usr/bin/gpasswd", "--add", name, playerGroup).Run() != nil {
+			return fault.New(fault.NoPermission,
+				"the system refused: try again with an administrator's password, or run `sudo usermod -aG "+playerGroup+" "+name+"`")
+		}
+		return nil
+	}
 }

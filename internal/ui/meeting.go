@@ -45,7 +45,7 @@ type announcement struct {
 // findMeetingPlace keeps apart launches that would show different things.
 func findMeetingPlace(socket string) *meetingPlace {
 	folder, err := privateFolder()
-	if folder = filepath.Join(folder, "ghostlan-ui"); err != nil || os.MkdirAll(folder, 0o700) != nil {
+	if folder = filepath.Join(folder, "ghostlan-ui"); err != nil || os.MkdirAll(folder, 0o700) != nil || !isPrivate(folder) {
 		return &meetingPlace{}
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", version.String(), socket, os.Getenv("GHOSTLAN_CONFIG_DIR")))

@@ -17,11 +17,10 @@ type setup struct {
 	Version  string  `json:"version"`
 	Fields   []field `json:"fields"`
 	CanStart bool    `json:"can_start"`
+	CanAdmit bool    `json:"can_admit"`
 	// Name and Relay are what the default profile comes to, or empty if it is broken.
 	Name  string `json:"name"`
 	Relay string `json:"relay"`
-	// RelayNamed is false if a host would use a relay on this PC.
-	RelayNamed bool `json:"relay_named"`
 }
 
 // field is a profile's key, as a form shows it.
@@ -60,7 +59,7 @@ func newField(key config.Key) field {
 
 func (s *server) setup(context.Context, nothing) (setup, error) {
 	settings, _ := config.Load("", nil) // the list of profiles says what is wrong
-	answer := setup{Version: version.String(), CanStart: s.startService != nil, Name: settings.Name, Relay: settings.Relay, RelayNamed: settings.RelayNamed}
+	answer := setup{Version: version.String(), CanStart: s.remedies.Start != nil, CanAdmit: s.remedies.Admit != nil, Name: settings.Name, Relay: settings.Relay}
 	for _, key := range config.Keys() {
 		answer.Fields = append(answer.Fields, newField(key))
 	}

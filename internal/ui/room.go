@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/subtle"
 	"maps"
+	"net/netip"
 	"time"
 
 	"github.com/ghostlan/ghostlan/config"
@@ -19,12 +20,14 @@ const offerTimeout = 2 * time.Second
 // offer is a clicked invite that waits for the player's answer.
 type offer struct {
 	// ID ties the answer to what was shown, since another click replaces the offer.
-	ID      string   `json:"id"`
-	Relay   string   `json:"relay"`
-	Room    string   `json:"room"`
-	Private bool     `json:"private"`
-	Problem *problem `json:"problem"`
-	invite  string
+	ID    string `json:"id"`
+	Relay string `json:"relay"`
+	// Fallback is shown too, or an invite could name a trusted relay and lead elsewhere.
+	Fallback []netip.AddrPort `json:"fallback"`
+	Room     string           `json:"room"`
+	Private  bool             `json:"private"`
+	Problem  *problem         `json:"problem"`
+	invite   string
 }
 
 func (s *server) newOffer(ctx context.Context, text string) *offer {
@@ -33,7 +36,10 @@ func (s *server) newOffer(ctx context.Context, text string) *offer {
 	if err == nil && s.isIn(ctx, invite) {
 		err = fault.New(fault.AlreadyConnected, "you are in room "+invite.Room+" already")
 	}
-	return &offer{ID: rand.Text(), Relay: invite.Relay, Room: invite.Room, Private: invite.Secret != nil, Problem: newProblem(err), invite: text}
+	return &offer{
+		ID: rand.Text(), Relay: invite.Relay, Fallback: invite.Fallback, Room: invite.Room, Private: invite.Secret != nil,
+		Problem: newProblem(err), invite: text,
+	}
 }
 
 func (s *server) isIn(ctx context.Context, room config.Invite) bool {
@@ -49,19 +55,28 @@ type offerAnswer struct {
 	Offer string `json:"offer"`
 }
 
-// takeOffer withdraws the offer, and returns its invite, if it is the one that was shown.
-func (s *server) takeOffer(id string) (invite string, err error) {
+// accept returns the invite of the offer that was shown. It is kept, so that a failed join can be tried again.
+func (s *server) accept(id string) (invite string, err error) {
 	err = fault.New(fault.BadInvite, "that invite has been answered, or replaced by another: click it again")
 	s.watcher.change(func(v *view) {
-		if v.Offer != nil && v.Offer.ID == id {
-			invite, err, v.Offer = v.Offer.invite, nil, nil
+		if v.Offer.is(id) {
+			v.accepted, v.Offer = v.Offer, nil
+		}
+		if v.accepted.is(id) {
+			invite, err = v.accepted.invite, nil
 		}
 	})
 	return invite, err
 }
 
+func (o *offer) is(id string) bool { return o != nil && o.ID == id }
+
 func (s *server) decline(_ context.Context, answer offerAnswer) (nothing, error) {
-	_, _ = s.takeOffer(answer.Offer) // one that has gone needs no declining
+	s.watcher.change(func(v *view) {
+		if v.Offer.is(answer.Offer) {
+			v.Offer = nil
+		}
+	})
 	return nothing{}, nil
 }
 
@@ -77,7 +92,8 @@ type enterRequest struct {
 }
 
 func (s *server) enter(_ context.Context, asked enterRequest) (nothing, error) {
-	ctx := s.lifetime
+	ctx, cancel := context.WithCancel(s.lifetime)
+	defer cancel()
 	settings, request, err := s.prepare(ctx, asked)
 	if err != nil {
 		return nothing{}, err
@@ -85,7 +101,7 @@ func (s *server) enter(_ context.Context, asked enterRequest) (nothing, error) {
 	var busy bool
 	s.watcher.change(func(v *view) {
 		if busy = v.Steps != nil; !busy {
-			v.Steps = []string{}
+			v.Steps, v.cancelJoin = []string{}, cancel
 		}
 	})
 	if busy {
@@ -97,9 +113,12 @@ func (s *server) enter(_ context.Context, asked enterRequest) (nothing, error) {
 			err = s.connect(ctx, request)
 		}
 	}
-	s.watcher.refresh(ctx, func(v *view) {
-		if v.Steps = nil; err == nil {
-			v.Warnings = entry.Warnings(settings)
+	if ctx.Err() != nil {
+		err = fault.New(fault.Cancelled, "the join was cancelled")
+	}
+	s.watcher.refresh(s.lifetime, func(v *view) {
+		if v.Steps, v.cancelJoin = nil, nil; err == nil {
+			v.Warnings, v.accepted = entry.Warnings(settings), nil
 		}
 	})
 	return nothing{}, err
@@ -114,7 +133,7 @@ func (s *server) prepare(ctx context.Context, asked enterRequest) (settings conf
 	flags := map[string]string{}
 	maps.Copy(flags, asked.Settings)
 	if asked.Offer != "" {
-		if flags["invite"], err = s.takeOffer(asked.Offer); err != nil {
+		if flags["invite"], err = s.accept(asked.Offer); err != nil {
 			return settings, request, err
 		}
 	}
@@ -129,6 +148,12 @@ func (s *server) prepare(ctx context.Context, asked enterRequest) (settings conf
 }
 
 func (s *server) leave(context.Context, nothing) (nothing, error) {
+	// Between one room and the next, the daemon knows of no join to cancel.
+	s.watcher.change(func(v *view) {
+		if v.cancelJoin != nil {
+			v.cancelJoin()
+		}
+	})
 	_, err := s.daemon.Disconnect(s.lifetime)
 	s.watcher.refresh(s.lifetime, func(*view) {})
 	return nothing{}, err

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/netip"
 	"path"
-	"time"
 
 	"github.com/coder/websocket"
 
@@ -29,18 +28,18 @@ var contentTypes = map[string]string{
 }
 
 type server struct {
-	daemon       *control.Client
-	startService func(context.Context) error
-	door         *door
-	pages        pages
-	watcher      *watcher
+	daemon   *control.Client
+	remedies Remedies
+	door     *door
+	pages    pages
+	watcher  *watcher
 	// lifetime bounds a join, which goes on when its page is reloaded.
 	lifetime context.Context
 }
 
-func newServer(address netip.AddrPort, daemon *control.Client, startService func(context.Context) error) *server {
+func newServer(address netip.AddrPort, daemon *control.Client, remedies Remedies) *server {
 	return &server{
-		daemon: daemon, startService: startService, door: newDoor(address),
+		daemon: daemon, remedies: remedies, door: newDoor(address),
 		watcher: newWatcher(daemon.Status), lifetime: context.Background(),
 	}
 }
@@ -64,7 +63,8 @@ func (s *server) calls() map[string]http.Handler {
 		"invite":  call(s.invite),
 		"rooms":   call(listRooms),
 		"doctor":  call(s.diagnose),
-		"start":   call(s.start),
+		"start":   s.remedy(s.remedies.Start),
+		"admit":   s.remedy(s.remedies.Admit),
 
 		"profiles":       call(listProfiles),
 		"save-profile":   call(saveProfile),
@@ -136,14 +136,11 @@ func (s *server) streamViews(w http.ResponseWriter, r *http.Request) {
 // call makes a handler of a function from JSON to JSON.
 func call[Request, Answer any](handle func(context.Context, Request) (Answer, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		connection := http.NewResponseController(w)
-		_ = connection.SetReadDeadline(time.Now().Add(requestTimeout))
 		var request Request
 		if json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequestSize)).Decode(&request) != nil {
 			writeProblem(w, http.StatusBadRequest, fault.New(fault.BadUsage, "what was entered is too long, or damaged: check what was pasted"))
 			return
 		}
-		_ = connection.SetReadDeadline(time.Time{})
 		if answer, err := handle(r.Context(), request); err != nil {
 			writeProblem(w, http.StatusUnprocessableEntity, err)
 		} else {

@@ -21,7 +21,7 @@ const testOrigin = "http://127.0.0.1:4000"
 // newTestServer has no daemon, and profiles of its own.
 func newTestServer(t testing.TB) *server {
 	t.Setenv("GHOSTLAN_CONFIG_DIR", t.TempDir())
-	return newServer(netip.MustParseAddrPort("127.0.0.1:4000"), control.NewClient(filepath.Join(t.TempDir(), "none")), nil)
+	return newServer(netip.MustParseAddrPort("127.0.0.1:4000"), control.NewClient(filepath.Join(t.TempDir(), "none")), Remedies{})
 }
 
 func (s *server) ask(method, url, credential, origin, body string) *httptest.ResponseRecorder {
@@ -159,17 +159,35 @@ func TestSavingAProfile(t *testing.T) {
 
 func TestOnlyTheOfferThatWasShownIsJoined(t *testing.T) {
 	s := newTestServer(t)
-	s.launch(t.Context(), testInvite(t, "SHOWN"))
-	shown := s.watcher.view.Offer.ID
-	s.launch(t.Context(), testInvite(t, "SWAPPED"))
-	swapped := s.watcher.view.Offer.ID
-	for _, step := range [][2]string{{shown, "bad_invite"}, {swapped, "daemon_not_running"}, {swapped, "bad_invite"}} {
-		if got := s.post("enter", `{"offer": "`+step[0]+`"}`).Body.String(); !strings.Contains(got, step[1]) {
-			t.Errorf("got %s, want %s", got, step[1])
+	s.launch(t.Context(), testInvite(t, "REPLACED"))
+	replaced := s.watcher.view.Offer.ID
+	s.launch(t.Context(), testInvite(t, "DECLINED"))
+	declined := s.watcher.view.Offer.ID
+	s.post("decline", `{"offer": "`+declined+`"}`)
+	expect := func(id, want string) {
+		t.Helper()
+		if got := s.post("enter", `{"offer": "`+id+`"}`).Body.String(); !strings.Contains(got, want) {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	}
+	expect(declined, "bad_invite")
+	s.launch(t.Context(), testInvite(t, "AGREED"))
+	agreed := s.watcher.view.Offer.ID
+	expect(replaced, "bad_invite")
+	expect(agreed, "daemon_not_running")
+	expect(agreed, "daemon_not_running") // a failed join can be tried again
 	if s.watcher.view.Steps != nil {
 		t.Error("a failed join is still under way")
+	}
+}
+
+func TestAnOfferShowsEveryAddressThatItLeadsTo(t *testing.T) {
+	const elsewhere = "203.0.113.9:40001"
+	invite, err := config.Invite{Relay: "trusted.example.net", Room: "A", Fallback: []netip.AddrPort{netip.MustParseAddrPort(elsewhere)}}.Encode()
+	s := newTestServer(t)
+	s.launch(t.Context(), invite)
+	if view, _ := s.watcher.latest(); !strings.Contains(string(view), elsewhere) {
+		t.Errorf("the page is shown %s, %v", view, err)
 	}
 }
 

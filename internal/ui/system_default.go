@@ -19,4 +19,6 @@ func isOwnConnection(_, _ netip.AddrPort) bool { return false }
 
 func privateFolder() (string, error) { return "", errors.ErrUnsupported }
 
+func isPrivate(string) bool { return false }
+
 func tryLock(*os.File) (bool, error) { return false, errors.ErrUnsupported }

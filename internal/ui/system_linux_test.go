@@ -3,6 +3,8 @@ package ui
 import (
 	"net"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -31,5 +33,20 @@ func TestAConnectionsOwnerIsThatOfItsFarEnd(t *testing.T) {
 	defer conn.Close()
 	if !isOwnConnection(netip.MustParseAddrPort(conn.LocalAddr().String()), netip.MustParseAddrPort(listener.Addr().String())) {
 		t.Error("this process's own connection is taken for a stranger's")
+	}
+}
+
+func TestLaunchesMeetInNoFolderThatOthersCanReach(t *testing.T) {
+	runtime := t.TempDir()
+	t.Setenv("XDG_RUNTIME_DIR", runtime)
+	folder := filepath.Dir(findMeetingPlace("").path)
+	if filepath.Dir(folder) != runtime {
+		t.Fatalf("they meet in %s", folder)
+	}
+	if err := os.Chmod(folder, 0o777); err != nil {
+		t.Fatal(err)
+	}
+	if path := findMeetingPlace("").path; path != "" {
+		t.Errorf("they meet at %s", path)
 	}
 }

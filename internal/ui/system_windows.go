@@ -40,6 +40,8 @@ func privateFolder() (string, error) {
 	return local + `\Temp`, err
 }
 
+func isPrivate(string) bool { return true }
+
 // tryLock returns false while another holds the lock.
 func tryLock(file *os.File) (bool, error) {
 	const flags = windows.LOCKFILE_EXCLUSIVE_LOCK | windows.LOCKFILE_FAIL_IMMEDIATELY

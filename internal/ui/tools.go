@@ -2,6 +2,7 @@ package ui
 
 import (
 	"context"
+	"net/http"
 	"net/netip"
 
 	"github.com/ghostlan/ghostlan/config"
@@ -60,11 +61,14 @@ func (s *server) diagnose(ctx context.Context, _ nothing) (doctor.Report, error)
 	return report, nil
 }
 
-func (s *server) start(ctx context.Context, _ nothing) (nothing, error) {
-	if s.startService == nil {
-		return nothing{}, fault.New(fault.ServiceNotInstalled, "there is no service to start: install Ghostlan first")
-	}
-	err := s.startService(ctx)
-	s.watcher.refresh(ctx, func(*view) {})
-	return nothing{}, err
+// remedy makes a call of one of the Remedies.
+func (s *server) remedy(apply func(context.Context) error) http.Handler {
+	return call(func(ctx context.Context, _ nothing) (nothing, error) {
+		if apply == nil {
+			return nothing{}, fault.New(fault.Unsupported, "the page cannot do that on this PC: the Doctor tab says what to do")
+		}
+		err := apply(ctx)
+		s.watcher.refresh(ctx, func(*view) {})
+		return nothing{}, err
+	})
 }

@@ -33,11 +33,18 @@ type Options struct {
 	// Socket is the daemon's control socket.
 	Socket string
 	// Invite is untrusted text, such as a clicked link. The page asks before joining.
-	Invite string
-	// StartService asks the system to start the daemon. It is nil where that cannot help.
-	StartService func(context.Context) error
+	Invite   string
+	Remedies Remedies
 	// Ready is called once the page can be opened.
 	Ready func(Page)
+}
+
+// Remedies ask the system for an administrator's consent. Each is nil where it cannot help.
+type Remedies struct {
+	// Start starts the daemon.
+	Start func(context.Context) error
+	// Admit lets this user control the daemon.
+	Admit func(context.Context) error
 }
 
 // Page says where the page is.
@@ -69,17 +76,14 @@ func Run(ctx context.Context, options Options) error {
 		return fault.New(fault.ListenFailed, fmt.Sprintf("cannot listen on 127.0.0.1 (%v): check that the loopback adapter is up", err))
 	}
 	address, _ := netip.ParseAddrPort(listener.Addr().String())
-	s := newServer(address, control.NewClient(options.Socket), options.StartService)
+	s := newServer(address, control.NewClient(options.Socket), options.Remedies)
 	place.announce(s.door.address, s.door.token)
 	first := s.launch(ctx, options.Invite)
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	s.lifetime = ctx
-	web := &http.Server{
-		Handler: s.routes(), BaseContext: func(net.Listener) context.Context { return ctx },
-		ReadHeaderTimeout: requestTimeout, IdleTimeout: requestTimeout, MaxHeaderBytes: maxHeaderSize,
-	}
+	web := s.web()
 	var running sync.WaitGroup
 	running.Go(func() { s.watcher.run(ctx) })
 	running.Go(func() {
@@ -94,4 +98,12 @@ func Run(ctx context.Context, options Options) error {
 	_ = web.Close()
 	running.Wait()
 	return nil
+}
+
+// web limits the time for a whole request, since net/http reads the body even of one that is refused.
+func (s *server) web() *http.Server {
+	return &http.Server{
+		Handler: s.routes(), BaseContext: func(net.Listener) context.Context { return s.lifetime },
+		ReadTimeout: requestTimeout, MaxHeaderBytes: maxHeaderSize,
+	}
 }

@@ -2,11 +2,16 @@ package ui
 
 import (
 	"context"
+	"fmt"
+	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/coder/websocket"
 	"go.uber.org/goleak"
@@ -58,4 +63,45 @@ func TestLaunchesShareOneServer(t *testing.T) {
 	if _, view, err := events.Read(ctx); !strings.Contains(string(view), `"room":"CLICKED"`) {
 		t.Errorf("the page is shown %s, %v", view, err)
 	}
+}
+
+// oneConnection is a listener that accepts what it holds, and ends.
+type oneConnection struct {
+	net.Listener
+	conn net.Conn
+}
+
+func (l *oneConnection) Accept() (conn net.Conn, err error) {
+	if conn, l.conn = l.conn, nil; conn == nil {
+		err = net.ErrClosed
+	}
+	return conn, err
+}
+
+func (*oneConnection) Close() error { return nil }
+
+func TestOnlyAnUnfinishedRequestTimesOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newTestServer(t)
+		s.remedies.Start = func(ctx context.Context) error {
+			time.Sleep(time.Hour) // the player looks for the password
+			return ctx.Err()
+		}
+		send := func(token, body string) (answer []byte, took time.Duration) {
+			near, far := net.Pipe()
+			defer near.Close()
+			start := time.Now()
+			_ = near.SetDeadline(start.Add(2 * time.Hour))
+			_ = s.web().Serve(&oneConnection{conn: far})
+			fmt.Fprintf(near, "POST /api/start HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Length: 2\r\n\r\n%s", s.door.address, token, body)
+			answer, _ = io.ReadAll(near)
+			return answer, time.Since(start)
+		}
+		if _, took := send("", "{"); took > requestTimeout {
+			t.Errorf("a refused request held its connection for %v", took)
+		}
+		if answer, _ := send(s.door.token, "{}"); !strings.Contains(string(answer), "200 OK") {
+			t.Errorf("a slow call was answered with %s", answer)
+		}
+	})
 }

@@ -19,7 +19,7 @@ const (
 	maxSteps      = 8
 )
 
-// view is all that a page shows without asking. It holds no secret.
+// view is all that a page shows without asking. Its JSON holds no secret.
 type view struct {
 	// Status is nil until the daemon has been asked, and while it is Down.
 	Status *control.Status `json:"status"`
@@ -31,6 +31,10 @@ type view struct {
 	History []sample `json:"history"`
 	// Warnings are those about the present room that the daemon cannot know.
 	Warnings []*fault.Error `json:"warnings"`
+
+	// The page is not told these.
+	accepted   *offer
+	cancelJoin context.CancelFunc
 }
 
 // sample holds the pings that were known at one moment, by member's address.

@@ -65,7 +65,8 @@ func findSetting(word string) (config.Key, bool) {
 }
 
 var (
-	commands = strings.NewReplacer(
+	// phrases are pairs for strings.NewReplacer. A test holds each against the source of the messages.
+	phrases = []string{
 		"run `ghostlan disconnect` first", "leave it first",
 		", or run connect or host with sudo and --foreground", "",
 		"use sudo, or join the group", "join the group",
@@ -88,7 +89,8 @@ var (
 		"`ghostlan rooms`", "the Lobby tab",
 		"`ghostlan doctor`", "the Doctor tab",
 		"`ghostlan profile set`", "“Edit”",
-	)
+	}
+	commands  = strings.NewReplacer(phrases...)
 	hostAgain = regexp.MustCompile(`run:\s+ghostlan host.* --advertise \S+`)
 	// A command in backquotes, or a flag with the word after it.
 	commandOrFlag = regexp.MustCompile("`[^`-][^`]*`|`?(--[a-z][a-z-]*)(?:([ =])([^\\s`,;]*[^\\s`,;.:]))?`?")

@@ -1,6 +1,13 @@
 package ui
 
 import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -40,5 +47,46 @@ func TestAMistakeInAnySettingNamesItsField(t *testing.T) {
 	}
 	if got := newProblem(fault.New(fault.RelayFull, "relay x is full")); got.Field != "" || got.Message != "relay x is full" {
 		t.Errorf("got %+v", got)
+	}
+}
+
+// messages returns the strings in the packages whose words reach the page, for every system.
+func messages(t *testing.T) (texts []string) {
+	for _, folder := range strings.Fields("config relayclient tunnel vnet internal/control internal/daemon internal/doctor internal/entry internal/reach") {
+		paths, _ := filepath.Glob("../../" + folder + "/*.go")
+		for _, path := range slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, "_test.go") }) {
+			file, err := parser.ParseFile(token.NewFileSet(), path, nil, 0)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for node := range ast.Preorder(file) {
+				if text, ok := node.(*ast.BasicLit); ok && text.Kind == token.STRING {
+					unquoted, _ := strconv.Unquote(text.Value)
+					texts = append(texts, unquoted)
+				}
+			}
+		}
+	}
+	// The one phrase that spans two strings.
+	i := slices.IndexFunc(texts, func(text string) bool { return strings.HasSuffix(text, "run:\n") })
+	if i < 0 || !hostAgain.MatchString(texts[i]+texts[i+1]) {
+		t.Fatalf("no message matches %s", hostAgain)
+	}
+	return slices.Replace(texts, i, i+2, texts[i]+texts[i+1])
+}
+
+func TestThePhrasesFollowTheMessages(t *testing.T) {
+	// The doctor builds this one from parts, and test/browser sees it whole.
+	texts := append(messages(t), "Disconnect, and ")
+	for pair := range slices.Chunk(phrases, 2) {
+		if !slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, pair[0]) }) {
+			t.Errorf("no message says %q: change or drop it in wording.go", pair[0])
+		}
+	}
+	hasAButton := regexp.MustCompile(`ghostlan (connect|disconnect|doctor|host|invite|profile|qos|rooms|status)\b|sudo and --foreground`)
+	for _, text := range texts {
+		if shown := reword(text); hasAButton.MatchString(shown) {
+			t.Errorf("the page would show %q: add a phrase to wording.go", shown)
+		}
 	}
 }

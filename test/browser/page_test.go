@@ -20,12 +20,26 @@ func (t *tab) seePing(member string) {
 	t.waitFor(`document.querySelector('#chart path[d*=L]')`)
 }
 
+// outsider is a user who is not in the group. The stand-in for polkit lets them in.
+func outsider(pc *lab.Host) *lab.Host {
+	pc.WriteFile("/etc/passwd", pc.ReadFile("/etc/passwd")+"player:x:1000:1000::/:/bin/sh\n")
+	pc.WriteFile("/etc/group", "root:x:0:\nplayer:x:1000:\nghostlan:x:900:")
+	pc.WriteFile("/run/bin/pkexec", `#!/bin/sh
+[ "$2 $3 $5" = "/usr/bin/gpasswd --add ghostlan" ] && echo "$4" >>/etc/group`)
+	pc.MustRun("mkdir", "-p", lab.ConfigDir)
+	pc.MustRun("chown", "1000", "/etc/group", lab.ConfigDir)
+	pc.MustRun("chmod", "+x", "/run/bin/pkexec")
+	return pc.As(1000).WithEnv("PATH=/run/bin:/usr/bin")
+}
+
 func TestTwoPlayersMeetWithoutATerminal(t *testing.T) {
 	t.Parallel()
 	l := lab.New(t)
-	alice, bob := l.Host("alice"), l.Player("bob")
+	home := l.NAT("router", lab.PortRestricted)
+	alice, bob := l.Host("alice"), home.Host("bob")
+	bob.StartDaemon()
 	_, aliceURL := startUI(alice)
-	_, bobURL := startUI(bob)
+	_, bobURL := startUI(outsider(bob))
 	host := startChromium(t, l, alice).open(aliceURL)
 	host.see("The Ghostlan service is not answering")
 	alice.StartDaemon()
@@ -44,6 +58,7 @@ func TestTwoPlayersMeetWithoutATerminal(t *testing.T) {
 	guest.see("The invite is cut off")
 	guest.write(pasteLabel, invite)
 	guest.press("Enter")
+	guest.click("Allow")
 	guest.seePing("Alice")
 	host.seePing("<b>Bob")
 
@@ -74,6 +89,17 @@ func TestTwoPlayersMeetWithoutATerminal(t *testing.T) {
 	t.Log("behind a router that forwards nothing, the advice needs no terminal")
 	guest.click("Host a room")
 	guest.see("The invite works on your home network only", "host again with “Public address” filled in")
+
+	t.Log("a housemate's open room is found on the home network")
+	housemate := home.Host("carol")
+	housemate.StartDaemon()
+	housemate.HostRoom("--open", "--room", "ATTIC", "--port-mapping=false")
+	guest.click("Lobby")
+	guest.click("Search the home network")
+	guest.click("Join room ATTIC")
+	guest.see("You will leave room")
+	guest.click("Join")
+	guest.see("Room ATTIC", "carol.ghost.internal")
 }
 
 func TestProfilesTheLobbyAndAClickedInvite(t *testing.T) {
@@ -85,7 +111,7 @@ func TestProfilesTheLobbyAndAClickedInvite(t *testing.T) {
 	invite := lab.Decode[lab.Status](t, bob.Ghostlan("invite")).Invite
 
 	t.Log("a click leaves its invite on no command line, and its ticket is no good to another user")
-	alice.WriteFile("/run/bin/xdg-open", "#!/bin/sh\necho \"$1\" >>/run/opened\n")
+	alice.WriteFile("/run/bin/xdg-open", "#!/bin/sh\npwd >/run/folder\necho \"$1\" >>/run/opened\n")
 	alice.WriteFile("/run/opened", "")
 	alice.MustRun("chmod", "+x", "/run/bin/xdg-open")
 	clickLink := func(words ...string) (opened string) {
@@ -98,6 +124,9 @@ func TestProfilesTheLobbyAndAClickedInvite(t *testing.T) {
 		return strings.TrimSpace(opened)
 	}
 	opened := clickLink(invite)
+	if folder := alice.ReadFile("/run/folder"); folder != alice.MustRun("sh", "-c", "cd && pwd") {
+		t.Errorf("the browser runs in %s", folder)
+	}
 	origin, ticket, _ := strings.Cut(opened, "/#ticket=")
 	if lines := alice.Run("sh", "-c", "cat /proc/[0-9]*/cmdline").Stdout; strings.Contains(lines, invite) || !strings.Contains(lines, "ui\x00-\x00") {
 		t.Errorf("the command lines are %q", lines)
@@ -146,10 +175,14 @@ func TestProfilesTheLobbyAndAClickedInvite(t *testing.T) {
 	page.click("Host friday")
 	page.see("Private, encrypted")
 
-	t.Log("an accepted invite replaces the room")
+	t.Log("an accepted invite replaces the room, at the second try")
 	clickLink(invite)
 	page.see("You will leave room FRIDAY")
+	alice.WriteFile(lab.ConfigDir+"/default.toml", fmt.Sprintf("address = '%s'\n", bob.Status().Address))
 	page.click("Join")
+	page.see("The room could not be joined")
+	alice.MustRun("ghostlan", "profile", "remove", "default")
+	page.click("Try again")
 	page.see("Room DOOM", "bob.ghost.internal")
 	clickLink(invite)
 	page.see("You are in room DOOM already")
@@ -169,7 +202,16 @@ func TestProfilesTheLobbyAndAClickedInvite(t *testing.T) {
 		game.Send(server, []byte("hello"))
 	}
 	page.click("Doctor")
-	page.see("“Game port” set to 2342")
+	page.see("Leave the room, and reconnect with “Game port” set to 2342")
+
+	t.Log("a profile is deleted only after a question")
+	page.click("Profiles")
+	page.click("Delete friday")
+	page.click("Cancel")
+	alice.MustRun("ghostlan", "profile", "show", "friday")
+	page.click("Delete friday")
+	page.click("Delete")
+	page.see("No profiles yet")
 }
 
 func TestAFullRoomOfHostileNames(t *testing.T) {

@@ -10,12 +10,12 @@
  * @typedef {Member & {state: string, activity?: string, room: string, private: boolean, game_port?: number,
  *   relay: ?Relay, peers: Peer[], warnings: Problem[], error?: Problem}} Status
  * @typedef {{at: number, pings: Record<string, number>}} Sample
- * @typedef {{id: string, relay: string, room: string, private: boolean, problem: ?Problem}} Offer
+ * @typedef {{id: string, relay: string, fallback: ?string[], room: string, private: boolean, problem: ?Problem}} Offer
  * @typedef {{status?: ?Status, down?: ?Problem, steps?: ?string[], offer?: ?Offer, history?: ?Sample[], warnings?: ?Problem[]}} View
  *
  * @typedef {Record<string, string>} Settings
  * @typedef {{key: string, label: string, help: string, default: string, choices: string[], secret: boolean}} Field
- * @typedef {{version: string, fields: Field[], can_start: boolean, name: string, relay: string, relay_named: boolean}} Setup
+ * @typedef {{version: string, fields: Field[], can_start: boolean, can_admit: boolean, name: string, relay: string}} Setup
  * @typedef {{name: string, values: Settings, problem: ?Problem}} Profile
  * @typedef {{open?: boolean, listen?: string, advertise?: string}} Hosting
  * @typedef {{profile?: string, settings?: Settings, hosting?: Hosting, offer?: string, leave?: boolean}} Entry
@@ -27,7 +27,7 @@
  *
  * @typedef {Record<string, never>} Nothing
  * @typedef {{
- *   token: [Nothing, string], setup: [Nothing, Setup], start: [Nothing, Nothing], doctor: [Nothing, Report],
+ *   token: [Nothing, string], setup: [Nothing, Setup], start: [Nothing, Nothing], admit: [Nothing, Nothing], doctor: [Nothing, Report],
  *   enter: [Entry, Nothing], decline: [{offer: string}, Nothing], leave: [Nothing, Nothing], invite: [Nothing, Invite],
  *   rooms: [{lan: boolean, settings: Settings}, ListedRoom[]], profiles: [Nothing, Profile[]],
  *   'save-profile': [{name: string, values: Settings, new?: boolean}, Nothing], 'remove-profile': [{name: string}, Nothing],

@@ -8,6 +8,7 @@ import { Fields, fieldsOverDefaultProfile, ownField } from './fields.js';
 import { changes, clearFailure, costOfLeaving, showFailure, state } from './state.js';
 
 /** @typedef {import('./api.js').Entry} Entry */
+/** @typedef {import('./api.js').Problem} Problem */
 /** @typedef {import('./api.js').Settings} Settings */
 
 // An invite can open this page under a click that was meant for something else.
@@ -38,13 +39,29 @@ async function send(entry, begun) {
   }
 }
 
+/** @param {Problem} problem */
+const needsAdmitting = (problem) => problem.code === 'no_permission' && state.setup.can_admit;
+
+/** Offers to have this user admitted, and then carries on. @param {Entry} entry */
+function openAdmitting(entry) {
+  const submit = () => call('admit', {}).then(() => {
+    dialog.close();
+    return enter(entry);
+  }, (error) => dialog.fail(problemOf(error)));
+  const text = 'Your account on this PC may not host or join rooms yet. The system will ask for an administrator’s password, this once.';
+  const dialog = new Dialog('Allow this account?', [make('p', {}, text)], { action: 'Allow', submit });
+}
+
 /** @param {Entry} entry */
 async function sendOrReport(entry) {
   const problem = await send(entry);
   if (!problem) return;
+  if (needsAdmitting(problem)) return openAdmitting(entry);
   const plain = !entry.profile && !entry.offer && problem.code !== 'bad_invite';
   const adjust = () => (entry.hosting ? openHosting() : openJoining(entry.settings));
-  showFailure(entry.hosting ? 'The room could not be made' : 'The room could not be joined', problem, plain && button('Options…', adjust));
+  const mayPass = !['bad_invite', 'bad_usage', 'bad_profile'].includes(problem.code);
+  showFailure(entry.hosting ? 'The room could not be made' : 'The room could not be joined', problem,
+    mayPass && button('Try again', () => enter(entry)), plain && button('Options…', adjust));
 }
 
 /** Enters a room, after asking whether to leave the present one. @param {Entry} entry */
@@ -61,7 +78,9 @@ function openForm(title, action, fields, entry, preface) {
     const problem = await send({ ...entry(), leave: cost !== '' }, () => dialog.close());
     if (!problem) return;
     clearFailure();
-    dialog.fail(problem);
+    if (!needsAdmitting(problem)) return dialog.fail(problem);
+    dialog.close();
+    openAdmitting(entry());
   };
   const dialog = new Dialog(title, [preface && make('p', {}, preface), cost && notice('warn', '', cost), ...fields.elements], { action, submit, wide: true });
 }
@@ -109,7 +128,7 @@ function openOffer(offer) {
     await sendOrReport({ offer: offer.id, leave: cost !== '' });
   };
   const dialog = new Dialog('Join this room?', [
-    factList([['Room', offer.room], ['Relay', offer.relay], ['Kind', offer.private ? 'Private, encrypted' : 'Open, not encrypted']]),
+    factList([['Room', offer.room], ['Relay', [offer.relay, ...(offer.fallback ?? [])].join(' or ')], ['Kind', offer.private ? 'Private, encrypted' : 'Open, not encrypted']]),
     make('p', {}, 'Its members can reach this PC as if they were on your home network. Join only if you trust whoever sent the invite.'),
     cost && notice('warn', '', cost),
   ], { action: 'Join', submit, dismissed });

@@ -10,7 +10,7 @@ export const state = {
   /** @type {import('./api.js').View} */
   view: {},
   /** @type {import('./api.js').Setup} */
-  setup: { version: '', fields: [], can_start: false, name: '', relay: '', relay_named: false },
+  setup: { version: '', fields: [], can_start: false, can_admit: false, name: '', relay: '' },
   /** @type {import('./api.js').Profile[]} */
   profiles: [],
 };
@@ -32,7 +32,7 @@ export function costOfLeaving() {
   const status = state.view.status;
   if (!status || status.state === 'disconnected') return '';
   const strands = status.relay?.embedded && status.peers.length > 0;
-  return `You will leave room ${status.room}.${strands ? ' Its relay is on this PC, so the others will lose it too.' : ''}`;
+  return `You will leave ${status.room ? `room ${status.room}` : 'the room that is being joined'}.${strands ? ' Its relay is on this PC, so the others will lose it too.' : ''}`;
 }
 
 /** @param {string} title @param {Problem} problem @param {import('./dom.js').Child[]} actions */

@@ -1,0 +1,57 @@
+package ui
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/ghostlan/ghostlan/internal/control"
+)
+
+// standInDaemon takes the place of the server's daemon.
+func (s *server) standInDaemon(t *testing.T, handle http.HandlerFunc) {
+	path := filepath.Join(t.TempDir(), "s")
+	listener, err := net.Listen("unix", path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	web := &http.Server{Handler: handle, ReadTimeout: requestTimeout}
+	go web.Serve(listener) //nolint:errcheck // it ends when closed
+	t.Cleanup(func() { _ = web.Close() })
+	s.daemon = control.NewClient(path)
+}
+
+func TestAClickedInviteIsNotPassedOnBeforeAgreement(t *testing.T) {
+	s := newTestServer(t)
+	s.standInDaemon(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet || r.URL.RawQuery != "" {
+			t.Errorf("the daemon was asked to %s %s", r.Method, r.URL)
+		}
+		fmt.Fprint(w, "{}")
+	})
+	s.launch(t.Context(), testInvite(t, "CLICKED"))
+	s.post("decline", `{"offer": "`+s.watcher.view.Offer.ID+`"}`)
+}
+
+func TestCancellingBetweenTwoRoomsJoinsNeither(t *testing.T) {
+	s := newTestServer(t)
+	var connects, disconnects atomic.Int32
+	s.standInDaemon(t, func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Path == "/v1/connect" && connects.Add(1) == 1:
+			fmt.Fprint(w, `{"error": {"code": "already_connected"}}`)
+			return
+		case r.URL.Path == "/v1/disconnect" && disconnects.Add(1) == 1:
+			s.post("leave", "{}")
+		}
+		fmt.Fprint(w, `{"status": {}}`)
+	})
+	answer := s.post("enter", `{"leave": true, "settings": {"invite": "`+testInvite(t, "NEXT")+`"}}`).Body.String()
+	if !strings.Contains(answer, `"cancelled"`) || connects.Load() != 1 {
+		t.Errorf("after %d connects, the answer is %s", connects.Load(), answer)
+	}
+}
