@@ -103,7 +103,8 @@ func (m *machine) addressTakenError() error {
 			"relay %s says that every address we asked for is taken: try again, or use another relay", m.relayName()))
 	}
 	return fault.New(fault.AddressTaken, fmt.Sprintf(
-		"another member of room %s has %s: choose another with --address, or leave address unset to get a free one", m.room, m.config.Address))
+		"another member of room %s has %s, or had it in the last 10 minutes (as you may have, before reinstalling): "+
+			"wait, choose another with --address, or leave address unset to get a free one", m.room, m.config.Address))
 }
 
 func (m *machine) refusedError() error {
