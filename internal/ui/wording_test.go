@@ -52,7 +52,7 @@ func TestAMistakeInAnySettingNamesItsField(t *testing.T) {
 
 // messages returns the strings in the packages whose words reach the page, for every system.
 func messages(t *testing.T) (texts []string) {
-	for _, folder := range strings.Fields("config relayclient tunnel vnet internal/control internal/daemon internal/doctor internal/entry internal/reach") {
+	for folder := range strings.FieldsSeq("config relayclient tunnel vnet internal/control internal/daemon internal/doctor internal/entry internal/reach") {
 		paths, _ := filepath.Glob("../../" + folder + "/*.go")
 		for _, path := range slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, "_test.go") }) {
 			file, err := parser.ParseFile(token.NewFileSet(), path, nil, 0)
