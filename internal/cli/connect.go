@@ -20,7 +20,8 @@ func newConnectCommand() *cobra.Command {
 		Long: `Join a room, and return once traffic can flow. The daemon stays in the room,
 through outages and restarts, until you disconnect.
 
-With - as the argument, the invite is read from standard input.`,
+With - as the argument, the invite is read from standard input. If nothing names
+a relay, the default one is used, which is public and not Ghostlan's.`,
 		Example: `  ghostlan connect ghostlan://relay.example.net/SK8ER42/TOKEN
   ghostlan connect --relay relay.example.net --room SK8ER42 --game-port 2342
   ghostlan connect doom

@@ -88,4 +88,7 @@ func printRooms(out io.Writer, rooms []listedRoom, lan bool) {
 	}
 	table.Flush()
 	fmt.Fprintln(out, "\nJoin one with: ghostlan connect --relay RELAY --room ROOM --game-port PORT")
+	if lan {
+		fmt.Fprintf(out, "Private rooms are not listed, and need their invite. Their host shows as an empty %s.\n", ghost.LobbyRoom)
+	}
 }

@@ -73,7 +73,7 @@ func printWarnings(out io.Writer, s control.Status) {
 
 func printStatus(out io.Writer, s control.Status) {
 	if s.State == control.Disconnected {
-		fmt.Fprintln(out, "Not in a room. Join one with `ghostlan connect`, or make one with `ghostlan host`.")
+		fmt.Fprintln(out, "Not in a room. Join one with `ghostlan connect INVITE`, or make one with `ghostlan host`.")
 		if s.Error != nil {
 			fmt.Fprintln(out, "The last try failed:", s.Error.Message)
 		}
