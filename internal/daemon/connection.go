@@ -142,7 +142,7 @@ func (c *connection) runSession() error {
 	request, restore := c.request, c.established
 	c.mu.Unlock()
 	if request.Listen != "" && c.relay == nil {
-		if err := c.startRelay(request.Listen); err != nil {
+		if err := c.startRelay(request); err != nil {
 			return err
 		}
 	}
@@ -155,15 +155,19 @@ func (c *connection) runSession() error {
 	return s.run(c.ctx, c.network, &c.moved, func(ready bool) { c.record(s, ready) })
 }
 
-func (c *connection) startRelay(listen string) error {
+func (c *connection) startRelay(request control.ConnectRequest) error {
 	id, err := relay.LoadID(c.store.dir)
 	if err != nil {
 		return err
 	}
-	server, err := relay.Listen(listen, id, c.log)
+	server, err := relay.Listen(request.Listen, id, c.log)
 	if err != nil {
 		return err
 	}
+	// The router opens it to the internet, and no game joins a private room by itself.
+	settings := relay.DefaultSettings()
+	settings.Strict = request.Private
+	server.Configure(time.Now(), settings)
 	c.relay = server
 	c.forwarded.open()
 	c.workers.Go(func() {

@@ -174,6 +174,19 @@ func TestAHostsRelayBoundsWhatStrangersCanDrawFromIt(t *testing.T) {
 	}
 }
 
+func TestAPrivateHostsRelayAmplifiesNothing(t *testing.T) {
+	t.Parallel()
+	l := lab.New(t)
+	host := withDaemon(l.Host("host"))
+	host.HostRoom("--port-mapping=false")
+	stranger, relay := l.Host("stranger").ListenUDP(0), relayAt(host.IPv4())
+	stranger.Send(relay, ghost.Empty(ghost.TypeList))
+	stranger.Send(relay, plainrelay.PingDatagram(""))
+	if answer := stranger.Receive().Payload; !plainrelay.IsPong(answer) {
+		t.Errorf("a List drew %d bytes", len(answer))
+	}
+}
+
 func TestAGamePlaysOnBesideACopyAtTheRelaysLimit(t *testing.T) {
 	t.Parallel()
 	const limit, size = 2 << 20, 4 << 20
