@@ -31,7 +31,7 @@ SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null)
 # It adds to PACKAGES, and lists its tests in WINDOWS_CHECKS.
 -include installers/windows/windows.mk
 
-.PHONY: build run test setup quick race lab fuzz soak tools lint bench dist dist-linux clean
+.PHONY: build run test setup quick race lab fuzz soak lint bench dist dist-linux clean
 .NOTPARALLEL:
 
 # Both programs, into bin/.
@@ -87,8 +87,6 @@ SOAKSEED ?= 1
 soak: setup
 	go mod download
 	$(LAB_TEST) -timeout 0 -v ./test/soak $(TESTFLAGS) -soak.time $(SOAKTIME) -soak.seed $(SOAKSEED)
-
-tools: $(LINTER) $(NFPM) $(ACTIONLINT)
 
 lint: $(LINTER)
 	GOOS=linux go vet -tags lab,wine,installed,screenshots ./...

@@ -131,7 +131,8 @@ func TestProfilesTheLobbyAndAClickedInvite(t *testing.T) {
 	if lines := alice.Run("sh", "-c", "cat /proc/[0-9]*/cmdline").Stdout; strings.Contains(lines, invite) || !strings.Contains(lines, "ui\x00-\x00") {
 		t.Errorf("the command lines are %q", lines)
 	}
-	request := fmt.Sprintf(`exec 3<>/dev/tcp/%s; printf 'POST /api/token HTTP/1.0\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Length: 2\r\n\r\n{}' >&3; cat <&3`,
+	// dd makes it one write. A body that came after the refusal would reset the connection.
+	request := fmt.Sprintf(`exec 3<>/dev/tcp/%s; printf 'POST /api/token HTTP/1.0\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Length: 2\r\n\r\n{}' | dd status=none obs=4k >&3; cat <&3`,
 		strings.ReplaceAll(origin[len("http://"):], ":", "/"), origin[len("http://"):], ticket)
 	if answer := alice.As(1001).MustRun("bash", "-c", request); !strings.Contains(answer, "401 Unauthorized") {
 		t.Fatalf("another user was told:\n%s", answer)
