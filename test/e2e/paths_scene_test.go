@@ -52,8 +52,8 @@ func (p pair) waitForDirect() {
 	p.bob.waitForPeer("goes direct", isDirect)
 }
 
-func (m member) waitForRelay(why string) lab.Peer {
-	return m.waitForPeer("is relayed for "+why, func(peer lab.Peer) bool { return peer.WhyRelayed.Code == why && peer.RTT != nil })
+func (m member) waitForRelay(why string) {
+	m.waitForPeer("is relayed for "+why, func(peer lab.Peer) bool { return peer.WhyRelayed.Code == why && peer.RTT != nil })
 }
 
 // homeLine is the line between the player's router and the internet.
