@@ -8,12 +8,11 @@ const BulkFrame = 5
 // IsBulk looks for BulkFrame in a private room's datagram, direct or relayed.
 // Whoever forges it delays only their own datagram.
 func IsBulk(datagram []byte) bool {
-	const directHeaderSize = 2
 	if len(datagram) <= ghost.GameHeaderSize+1 {
 		return false
 	}
 	if datagram[0] == DirectMarker {
-		return datagram[directHeaderSize+1] == BulkFrame
+		return datagram[DirectHeaderSize+1] == BulkFrame
 	}
 	kind, _, err := ghost.Split(datagram)
 	return err == nil && kind == ghost.TypeGame && datagram[ghost.GameHeaderSize+1] == BulkFrame

@@ -14,6 +14,9 @@ import (
 // ghost or STUN datagram begins with it.
 const DirectMarker = 0xc7
 
+// DirectHeaderSize is how many bytes of such a datagram precede its frame.
+const DirectHeaderSize = 2
+
 // Link is a member's one socket. It sends game traffic to the current relay or
 // straight to members, and sorts what arrives.
 type Link struct {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/ghost"
+	"github.com/ghostlan/ghostlan/internal/transport"
 )
 
 var le = binary.LittleEndian
@@ -42,7 +43,7 @@ const (
 	// DirectHeaderSize is how many bytes precede a frame on a direct path.
 	//
 	//	| transport.DirectMarker | last byte of the sender's room address |
-	DirectHeaderSize = 2
+	DirectHeaderSize = transport.DirectHeaderSize
 	// MaxBody is the largest body: an Ethernet frame. It takes two frames at most.
 	MaxBody = 1514
 	// Headroom is how many bytes precede the body in every Message.
