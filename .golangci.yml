@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [lab, wine, installed, screenshots]
+  build-tags: [lab, games, wine, installed, screenshots]
   allow-parallel-runners: true
 
 linters:

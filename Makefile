@@ -17,7 +17,8 @@ LAB_TEST = $(if $(filter -race,$(TESTFLAGS)),CGO_ENABLED=1) go test -tags lab -c
 
 # miniupnpd-nftables is the program alone, without the service that the miniupnpd package sets up.
 PACKAGES = iproute2 iputils-ping nftables miniupnpd-nftables gcc libc6-dev libenet-dev chocolate-doom freedoom openttd openttd-opengfx \
-	bind9-dnsutils debootstrap systemd-container bsdutils git rpm zsh chromium desktop-file-utils $(NPM_PACKAGE)
+	bind9-dnsutils debootstrap systemd-container bsdutils git rpm zsh chromium desktop-file-utils python3-libtorrent \
+	avahi-daemon avahi-utils dbus python3-zeroconf gupnp-tools $(NPM_PACKAGE)
 # Node.js from elsewhere brings its own npm, and conflicts with Debian's.
 NPM_PACKAGE = $(if $(shell command -v npm),,npm)
 
@@ -36,14 +37,14 @@ SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null)
 # It adds to PACKAGES, and lists its tests in WINDOWS_CHECKS.
 -include installers/windows/windows.mk
 
-.PHONY: build run test setup quick race lab fuzz soak lint lint-page bench dist dist-linux clean
+.PHONY: build run test setup quick race lab games fuzz soak lint lint-page bench dist dist-linux clean
 .NOTPARALLEL:
 
 # Both programs, into bin/.
 build:
 	go build -ldflags '$(LDFLAGS)' -o $(BIN)/ ./cmd/...
 
-# Hosts a room on the embedded relay until Ctrl-C. Making an adapter needs root.
+# Hosts a room until Ctrl-C. Making an adapter needs root.
 run: build
 	$(SUDO) $(BIN)/ghostlan host --foreground
 
@@ -74,6 +75,16 @@ lab: $(NFPM)
 	go mod download
 	$(LAB_TEST) ./test/... $(TESTFLAGS)
 
+# Real games in a private room. Their packages take 700 MB, so `make test` leaves them out.
+games: PACKAGES += qstat openarena ioquake3-server teeworlds teeworlds-server ddnet-server freeciv-server freeciv-client-gtk3 \
+	cube2 cube2-data cube2-server bzflag-server xvfb xdotool
+games: HAD_BZFLAG := $(wildcard /usr/games/bzfs)
+games: setup
+	@# Debian starts this server when it is installed, and at every boot.
+	$(if $(HAD_BZFLAG),,-$(SUDO) systemctl disable --now bzflag.service)
+	go mod download
+	$(LAB_TEST) -tags lab,games ./test/e2e -run '^TestDebians|ADoomServer|OpenTTD' $(TESTFLAGS)
+
 # Each fuzz target in turn. FUZZ is a pattern for their names.
 FUZZ ?= .
 FUZZTIME ?= 5m
@@ -94,8 +105,8 @@ soak: setup
 	$(LAB_TEST) -timeout 0 -v ./test/soak $(TESTFLAGS) -soak.time $(SOAKTIME) -soak.seed $(SOAKSEED)
 
 lint: lint-page $(LINTER)
-	GOOS=linux go vet -tags lab,wine,installed,screenshots ./...
-	GOOS=windows go vet -tags lab,wine,installed,screenshots ./...
+	GOOS=linux go vet -tags lab,games,wine,installed,screenshots ./...
+	GOOS=windows go vet -tags lab,games,wine,installed,screenshots ./...
 	GOOS=linux $(LINTER) run
 	GOOS=windows $(LINTER) run
 

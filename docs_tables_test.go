@@ -12,6 +12,7 @@ import (
 
 	"github.com/ghostlan/ghostlan/config"
 	"github.com/ghostlan/ghostlan/internal/app/relaycmd"
+	ways "github.com/ghostlan/ghostlan/internal/link"
 	"github.com/ghostlan/ghostlan/internal/room/ports"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 )
@@ -110,7 +111,8 @@ func homeProtocols(t *testing.T) [][]string {
 		{"protocols", "UDP ports"},
 		{"DHCP, NetBIOS, Wake-on-LAN and the like", "all below 1024, except the games' " + strings.Join(games, " and ")},
 	}
-	source := strings.ReplaceAll(read(t, "tunnel/internal/discovery/home.go"), "ghost.DefaultPort", fmt.Sprint(ghost.DefaultPort))
+	source := strings.NewReplacer("ghost.DefaultPort", fmt.Sprint(ghost.DefaultPort), "link.HomePort", fmt.Sprint(ways.HomePort)).
+		Replace(read(t, "tunnel/internal/discovery/home.go"))
 	line := regexp.MustCompile(`(?m)^\t+(?:case )?(\d[\d, ]*)[,:](?: +// (.+))?$`)
 	for _, m := range line.FindAllStringSubmatch(source, -1) {
 		rows = append(rows, []string{m[2], m[1]})

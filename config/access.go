@@ -14,6 +14,7 @@ import (
 
 const (
 	stunPort = 3478
+	dhtPort  = 6881
 	// tlsOff is tls_port's value when the fallback is turned off.
 	tlsOff = "0"
 	// maxAccessToken leaves an invite room for all its other fields.
@@ -23,6 +24,11 @@ const (
 func normaliseSTUN(text string) (string, error) {
 	server, err := hostport.Parse(strings.TrimPrefix(text, "stun:"), stunPort)
 	return server.String(), err
+}
+
+func normaliseDHT(text string) (string, error) {
+	node, err := hostport.Parse(text, dhtPort)
+	return node.String(), err
 }
 
 func normaliseTLSPort(text string) (string, error) {

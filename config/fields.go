@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/go-viper/mapstructure/v2"
@@ -94,4 +95,14 @@ func (o Options) Difference(other Options) string {
 		}
 	}
 	return ""
+}
+
+// With returns the options with other's values for the named keys.
+func (o Options) With(other Options, named []string) Options {
+	for _, key := range optionKeys {
+		if slices.Contains(named, key.Name) {
+			reflect.ValueOf(&o).Elem().FieldByName(key.field).Set(reflect.ValueOf(other).FieldByName(key.field))
+		}
+	}
+	return o
 }

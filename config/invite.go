@@ -4,10 +4,11 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/ghostlan/ghostlan/internal/fault"
+	"github.com/ghostlan/ghostlan/internal/room/roomkey"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/internal/wire/hostport"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
@@ -17,8 +18,9 @@ const (
 	inviteScheme = "ghostlan://"
 	// ipv6Suffix marks an IPv6 host written with hyphens: zsh takes brackets for a pattern.
 	ipv6Suffix = ".ipv6"
-	// maxInviteText leaves room for the longest invite and the spaces that a chat adds.
-	maxInviteText      = 4096
+	// noRelay stands in the relay's place for a room that has none.
+	noRelay            = "room"
+	maxInviteMembers   = 4
 	maxInviteFallbacks = 4
 	secretSize         = 16
 	relayIDSize        = 8
@@ -27,7 +29,7 @@ const (
 
 // Invite is all that a friend needs to join a room. docs/protocol.md gives its format.
 type Invite struct {
-	Relay    string // host:port
+	Relay    string // host:port, or "" for a room without one, which has a Ticket
 	Room     string
 	GamePort uint16           // 0 if not stated
 	Secret   []byte           // nil for an open room, else 16 bytes
@@ -36,17 +38,18 @@ type Invite struct {
 	TLSPort  uint16           // 0 if the relay serves no TLS
 	TLSPin   []byte           // nil, or a SHA-256 hash
 	Token    string           // the relay's access token, or ""
+	Ticket   roomkey.Ticket   // zero unless the room has an owner
+	Members  []netip.AddrPort // at most 4 addresses of a private room's members
 }
 
 var (
-	errNotInvite = fault.Newf(fault.BadUsage, "does not start with %s", inviteScheme).Fix("paste the whole invite and nothing else")
+	errNotInvite = fault.Newf(fault.BadUsage, "has no %s in it", inviteScheme).Fix("paste the whole invite, from its start")
 	errCutOff    = fault.New(fault.BadUsage, "is cut off").Fix("copy all of it, or ask the host to send it again")
-	errAltered   = fault.New(fault.BadUsage, "was changed on the way, or has other text stuck to it").Fix("copy it again, or ask the host to send it again")
+	errAltered   = fault.New(fault.BadUsage, "was changed or cut off on the way").Fix("copy it again, or ask the host to send it again")
 	errNewer     = fault.New(fault.BadUsage, "was made by a newer Ghostlan").Fix("upgrade to join this room")
 )
 
-// ParseInvite reads an invite as it arrives from a chat: wrapped, quoted or
-// followed by punctuation. Its errors never quote the token.
+// ParseInvite finds the invite in whatever was pasted. Its errors never quote the token.
 func ParseInvite(text string) (Invite, error) {
 	invite, _, err := readInvite(text)
 	if err != nil {
@@ -56,7 +59,7 @@ func ParseInvite(text string) (Invite, error) {
 }
 
 // Encode writes the invite as one word that no shell needs quotes for. It
-// refuses addresses that cannot work on a friend's PC.
+// refuses addresses that cannot work on a friend's PC, and leaves out the Members that do not fit.
 func (i Invite) Encode() (string, error) {
 	relay, err := i.check()
 	if err != nil {
@@ -66,50 +69,39 @@ func (i Invite) Encode() (string, error) {
 	return inviteScheme + place + sealToken(place, i.kind(), i.tokenBody()), nil
 }
 
-// readInvite also returns the invite's clean text, which unlike Encode's keeps
-// the fields that this version does not know.
-func readInvite(text string) (invite Invite, clean string, err error) {
-	if len(text) > maxInviteText {
-		return Invite{}, "", fault.Newf(fault.BadUsage, "is longer than %d characters", maxInviteText).Fix("paste the invite and nothing else")
-	}
-	rest, ok := strings.CutPrefix(unwrap(text), inviteScheme)
-	if !ok {
-		return Invite{}, "", errNotInvite
-	}
-	parts := strings.Split(rest, "/")
-	if len(parts) < 3 {
-		return Invite{}, "", errCutOff
-	} else if len(parts) > 3 {
-		return Invite{}, "", errAltered
-	}
-	room := strings.ToUpper(parts[1])
-	place := parts[0] + "/" + room + "/"
-	if invite, err = openToken(place, parts[2]); err != nil {
+// spelling is an invite's three parts as they stand in a text. The token may run on into what follows it.
+type spelling struct{ relay, room, token string }
+
+func (s spelling) place() string { return s.relay + "/" + s.room + "/" }
+
+// read also returns the invite's clean text, which unlike Encode's keeps the
+// fields that this version does not know.
+func (s spelling) read() (invite Invite, clean string, err error) {
+	token, kind, body, err := openToken(s.place(), s.token)
+	if err != nil {
 		return Invite{}, "", err
 	}
-	relay, err := readRelay(parts[0])
-	if err != nil {
-		return Invite{}, "", errAltered
+	if invite, err = readTokenBody(kind, body); err != nil {
+		return Invite{}, "", err
 	}
-	invite.Relay, invite.Room = relay.String(), room
+	invite.Room = s.room
+	if kind != kindRelayless || s.relay != noRelay {
+		relay, err := readRelay(s.relay)
+		if err != nil || kind == kindRelayless {
+			return Invite{}, "", errAltered
+		}
+		invite.Relay = relay.String()
+	}
 	if _, err := invite.check(); err != nil {
 		return Invite{}, "", err
 	}
-	return invite, inviteScheme + place + parts[2], nil
-}
-
-// unwrap removes what chats and mail put in and around a link, and lower-cases it.
-func unwrap(text string) string {
-	text = strings.Map(func(r rune) rune {
-		if unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) || r == '>' {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, text)
-	return strings.TrimFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	return invite, inviteScheme + s.place() + token, nil
 }
 
 func spellRelay(relay hostport.Endpoint) string {
+	if relay.Host == "" {
+		return noRelay
+	}
 	text := relay.Host
 	if strings.Contains(text, ":") {
 		text = strings.ReplaceAll(text, ":", "-") + ipv6Suffix
@@ -128,8 +120,36 @@ func readRelay(text string) (hostport.Endpoint, error) {
 	return hostport.Parse(text, ghost.DefaultPort)
 }
 
-// check returns the parsed relay. Its errors continue "an invite that ...".
-func (i Invite) check() (hostport.Endpoint, error) {
+// check returns the parsed relay, if there is one. Its errors continue "an invite that ...".
+func (i Invite) check() (relay hostport.Endpoint, err error) {
+	owned := i.Ticket.Number != 0
+	switch {
+	case !ghost.ValidRoom(i.Room):
+		return relay, fault.New(fault.BadUsage, "has a bad room code").Fix("use 1 to %d of A-Z and 0-9", ghost.MaxRoomLength)
+	case (i.Secret != nil || owned || len(i.Members) > 0) && len(i.Secret) != secretSize:
+		return relay, fault.Newf(fault.BadUsage, "has a secret of %d bytes", len(i.Secret)).Fix("it takes %d", secretSize)
+	case owned && len(i.Ticket.Secret) != roomkey.TicketSize:
+		return relay, fault.Newf(fault.BadUsage, "has a ticket of %d bytes", len(i.Ticket.Secret)).Fix("it takes %d", roomkey.TicketSize)
+	case len(i.Members) > maxInviteMembers:
+		return relay, fault.Newf(fault.BadUsage, "has %d addresses of members", len(i.Members)).Fix("it takes at most %d", maxInviteMembers)
+	case i.Relay != "" || !owned:
+		if relay, err = i.checkRelay(); err != nil {
+			return relay, err
+		}
+	case i.RelayID+i.Token != "" || len(i.Fallback)+len(i.TLSPin) > 0 || i.TLSPort != 0:
+		return relay, fault.New(fault.BadUsage, "describes a relay, but names none").Fix("ask the host for another")
+	}
+	addresses := slices.Concat(i.Fallback, i.Members)
+	if addr, ok := relay.Numeric(); ok {
+		addresses = slices.Insert(addresses, 0, addr)
+	}
+	if at := slices.IndexFunc(addresses, leadsNowhere); at >= 0 {
+		return relay, unreachable(addresses[at].String())
+	}
+	return relay, nil
+}
+
+func (i Invite) checkRelay() (hostport.Endpoint, error) {
 	relay, err := hostport.Parse(i.Relay, ghost.DefaultPort)
 	id, idErr := hex.DecodeString(i.RelayID)
 	switch {
@@ -137,10 +157,6 @@ func (i Invite) check() (hostport.Endpoint, error) {
 		return relay, fmt.Errorf("has a bad relay: %w", err)
 	case strings.HasSuffix(relay.Host, ipv6Suffix):
 		return relay, fault.Newf(fault.BadUsage, "names a host ending in %s, which marks an address", ipv6Suffix).Fix("use another name")
-	case !ghost.ValidRoom(i.Room):
-		return relay, fault.New(fault.BadUsage, "has a bad room code").Fix("use 1 to %d of A-Z and 0-9", ghost.MaxRoomLength)
-	case i.Secret != nil && len(i.Secret) != secretSize:
-		return relay, fault.Newf(fault.BadUsage, "has a secret of %d bytes", len(i.Secret)).Fix("it takes %d", secretSize)
 	case idErr != nil || len(id) != 0 && len(id) != relayIDSize:
 		return relay, fault.New(fault.BadUsage, "has a bad relay id").Fix("it takes %d hex digits", 2*relayIDSize)
 	case len(i.TLSPin) != 0 && len(i.TLSPin) != tlsPinSize:
@@ -152,18 +168,13 @@ func (i Invite) check() (hostport.Endpoint, error) {
 	case strings.HasSuffix("."+relay.Host, ".localhost"):
 		return relay, unreachable(relay.Host)
 	}
-	addresses := i.Fallback
-	if addr, ok := relay.Numeric(); ok {
-		addresses = append([]netip.AddrPort{addr}, addresses...)
-	}
-	for _, address := range addresses {
-		addr := address.Addr().Unmap()
-		if !addr.IsValid() || address.Port() == 0 || addr.IsLoopback() || addr.IsUnspecified() ||
-			addr.IsMulticast() || addr.Zone() != "" || subnet.Prefix.Contains(addr) {
-			return relay, unreachable(address.String())
-		}
-	}
 	return relay, nil
+}
+
+func leadsNowhere(address netip.AddrPort) bool {
+	addr := address.Addr().Unmap()
+	return !addr.IsValid() || address.Port() == 0 || addr.IsLoopback() || addr.IsUnspecified() ||
+		addr.IsMulticast() || addr.Zone() != "" || subnet.Prefix.Contains(addr)
 }
 
 func unreachable(host string) error {

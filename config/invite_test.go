@@ -5,17 +5,20 @@ import (
 	"encoding/hex"
 	"flag"
 	"net/netip"
+	"net/url"
 	"os"
 	"os/exec"
 	"reflect"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"github.com/ghostlan/ghostlan/internal/fault"
+	"github.com/ghostlan/ghostlan/internal/room/roomkey"
 	"github.com/ghostlan/ghostlan/test/need"
 )
 
@@ -34,16 +37,21 @@ var (
 		Secret:   []byte{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15},
 		Fallback: []netip.AddrPort{netip.MustParseAddrPort("203.0.113.7:5000")},
 	}
+	relaylessInvite = Invite{
+		Room: "DOOM", Secret: privateInvite.Secret, Ticket: roomkey.Ticket{Number: 1, Secret: []byte{16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27}},
+		Members: []netip.AddrPort{netip.MustParseAddrPort("192.168.1.20:50000")},
+	}
 )
 
 // The examples of docs/protocol.md.
 const (
-	openText    = "ghostlan://relay.example.net/SK8ER42/cafacaqjezvbjjlo"
-	privateText = "ghostlan://2001-db8--7.ipv6:5000/DOOM/ceuaaaicamcakbqhbaequcymbuha6aqiaerukz4jvpg66aygzmahcbytrcixtaxo"
+	openText      = "ghostlan://relay.example.net/SK8ER42/cafacaqjezvbjjlo"
+	relaylessText = "ghostlan://room/DOOM/cmvqaaicamcakbqhbaequcymbuha6aiqcejbgfavcylrqgi2dmdqnqfiaekmguh3cktjo"
+	privateText   = "ghostlan://2001-db8--7.ipv6:5000/DOOM/ceuaaaicamcakbqhbaequcymbuha6aqiaerukz4jvpg66aygzmahcbytrcixtaxo"
 )
 
 func TestInviteVectors(t *testing.T) {
-	for text, invite := range map[string]Invite{openText: openInvite, privateText: privateInvite} {
+	for text, invite := range map[string]Invite{openText: openInvite, privateText: privateInvite, relaylessText: relaylessInvite} {
 		if got, err := invite.Encode(); got != text {
 			t.Errorf("Encode = %q, %v; want %q", got, err, text)
 		}
@@ -70,6 +78,16 @@ func drawInvite(t *rapid.T) Invite {
 		TLSPort:  rapid.Uint16().Draw(t, "TLS port"),
 		Secret:   sized(secretSize), RelayID: hex.EncodeToString(sized(relayIDSize)), TLSPin: sized(tlsPinSize),
 	}
+	if invite.Secret != nil {
+		invite.Members = append(invite.Members, rapid.SliceOfN(address, 0, maxInviteMembers).Draw(t, "members")...)
+		if number := rapid.Uint32().Draw(t, "ticket"); number != 0 {
+			invite.Ticket = roomkey.Ticket{Number: number, Secret: invite.Secret[:roomkey.TicketSize]}
+			if rapid.Bool().Draw(t, "no relay") {
+				return Invite{Room: invite.Room, Secret: invite.Secret, Ticket: invite.Ticket, Members: invite.Members}
+			}
+			invite.TLSPin = nil // so that all fits
+		}
+	}
 	invite.Fallback = append(invite.Fallback, rapid.SliceOfN(address, 0, maxInviteFallbacks).Draw(t, "fallback")...)
 	return invite
 }
@@ -95,10 +113,10 @@ func TestInviteRoundTripsAndNoPrefixParses(t *testing.T) {
 }
 
 func TestEveryOneCharacterChangeIsRefusedWithoutEcho(t *testing.T) {
-	for _, text := range []string{openText, privateText} {
+	for _, text := range []string{openText, privateText, relaylessText} {
 		token := text[strings.LastIndex(text, "/")+1:]
 		refuse := func(changed string) {
-			if strings.EqualFold(strings.Trim(changed, "-./:"), text) {
+			if strings.Contains(strings.ToLower(changed), strings.ToLower(text)) {
 				return
 			}
 			_, err := ParseInvite(changed)
@@ -123,11 +141,37 @@ func TestInviteSurvivesChat(t *testing.T) {
 		"```\n" + privateText + "\n```", "(" + privateText + "),", "**" + privateText + "**", privateText + "/",
 		head + "\r\n  " + tail, "> " + head + "\n> " + tail, head + "\u200b\u00ad\u00a0" + tail,
 		strings.ToUpper(privateText), strings.ToLower(privateText), "\ufeff" + privateText + " 🎮",
+		"[20:15] Bob: join me: " + privateText + " and/or call", privateText + "now", "  ghostlan connect " + privateText + "\n\nThis invite is home network only.",
+		"[" + privateText + "](" + privateText + ")", "<" + privateText + "|" + head + "…>", "[" + head + "...](" + privateText + ")",
+		"https://eur01.safelinks.example/?url=" + url.QueryEscape(privateText) + "&data=05%7C02", url.QueryEscape(url.QueryEscape(privateText)),
+		`<a href="` + privateText + `">join</a>`, strings.ReplaceAll(privateText, "/", `\/`), "click the ghostlan:// link " + privateText,
 	} {
 		if got, err := ParseInvite(pasted); !reflect.DeepEqual(got, privateInvite) {
 			t.Errorf("%q: %+v, %v", pasted, got, err)
 		}
 	}
+}
+
+func TestTwoDifferentInvitesAreRefused(t *testing.T) {
+	renewed := relaylessInvite
+	renewed.Ticket = roomkey.NewTicket(2)
+	newer, _ := renewed.Encode()
+	for _, other := range []string{newer, openText, privateText[:50]} {
+		_, err := ParseInvite(relaylessText + " no, this one: " + other)
+		wantError(t, err, fault.BadInvite, "a second, different invite")
+	}
+}
+
+func TestMembersThatDoNotFitAreLeftOut(t *testing.T) {
+	far := slices.Repeat([]netip.AddrPort{netip.MustParseAddrPort("[2001:db8::1]:1")}, maxInviteMembers)
+	invite := privateInvite
+	invite.Ticket, invite.Fallback, invite.Members = roomkey.NewTicket(1<<32-1), far, far
+	invite.GamePort, invite.TLSPort, invite.TLSPin, invite.Token = 1, 1, make([]byte, tlsPinSize), strings.Repeat("T", maxAccessToken)
+	text, _ := invite.Encode()
+	got, err := ParseInvite(text)
+	invite.Members = nil
+	wantEqual(t, err, nil)
+	wantEqual(t, got, invite)
 }
 
 func TestInviteNeedsNoQuotes(t *testing.T) {
@@ -191,7 +235,7 @@ func TestTokenExtensions(t *testing.T) {
 	for text, want := range map[string]string{
 		sealed(0x10, 0x80, 0):                "newer",
 		sealed(0x20):                         "newer",
-		sealed(0x12):                         "newer",
+		sealed(0x14):                         "newer",
 		sealed(0x11, 1, 2, 3):                "changed",
 		sealed(0x10, 1, 9, 1):                "changed",
 		sealed(0x10, 1, 2, 0, 1, 1, 2, 0, 2): "changed",
@@ -206,6 +250,7 @@ func TestTokenExtensions(t *testing.T) {
 func FuzzParseInvite(f *testing.F) {
 	f.Add(openText, byte(0x10), []byte{tagGamePort, 2, 0, 1})
 	f.Add(openText, byte(0x10), []byte{tagTLSPort, 2, 1, 187, tagAccess, 3, 'a', 'b', 'c'})
+	f.Add(relaylessText, byte(kindOwned), bytes.Repeat([]byte{1}, 29))
 	f.Add("<"+privateText+">.", byte(0x11), bytes.Repeat([]byte{3}, 21))
 	f.Fuzz(func(t *testing.T, text string, kind byte, body []byte) {
 		// Sealing gets the fuzzer past the checksum.

@@ -15,18 +15,18 @@ import (
 
 // The keys that have rules beyond their rows.
 const (
-	keyRelay     = "relay"
-	keyFallback  = "fallback"
-	keyResolvers = "resolvers"
-	keyInvite    = "invite"
-	keyRoom      = "room"
-	keyName      = "name"
-	keyPassword  = "password"
-	keyGamePort  = "game_port"
-	keyAllow     = "allow"
-	keyTLSPort   = "tls_port"
-	keyTLSPin    = "tls_pin"
-	keyToken     = "token"
+	keyRelay    = "relay"
+	keyFallback = "fallback"
+	keyAddress  = "address"
+	keyInvite   = "invite"
+	keyRoom     = "room"
+	keyName     = "name"
+	keyPassword = "password"
+	keyGamePort = "game_port"
+	keyAllow    = "allow"
+	keyTLSPort  = "tls_port"
+	keyTLSPin   = "tls_pin"
+	keyToken    = "token"
 )
 
 const (
@@ -73,12 +73,14 @@ type rule struct {
 var (
 	// Two operators and both families, so that one outage or one missing family leaves some.
 	publicResolvers = []string{"1.1.1.1:53", "9.9.9.9:53", "[2606:4700:4700::1111]:53", "[2620:fe::fe]:53"}
+	dhtRouters      = []string{"router.bittorrent.com:6881", "dht.transmissionbt.com:6881", "dht.libtorrent.org:25401", "router.utorrent.com:6881"}
 	defaultRelay    = hostport.Endpoint{Host: ghost.DefaultRelay, Port: ghost.DefaultPort}.String()
 
 	kinds = map[string]kind{
 		"relay":    {normalise: normaliseRelay, initial: []string{defaultRelay}},
 		"relay_ip": {normalise: numericAddress(ghost.DefaultPort), maxItems: maxAddresses},
 		"resolver": {normalise: numericAddress(dnsPort), maxItems: maxAddresses, initial: publicResolvers},
+		"dht":      {normalise: normaliseDHT, maxItems: maxAddresses, initial: dhtRouters},
 		"stun":     {normalise: normaliseSTUN, maxItems: maxAddresses},
 		"ports":    {normalise: normalisePortRange, maxItems: maxPortRanges},
 		"invite":   {normalise: normaliseInvite},
@@ -170,9 +172,9 @@ func (r rule) defaults() []string {
 }
 
 // saysNothing reports whether text in a file or a variable leaves the key to a
-// weaker source. Empty resolvers are a choice, and an empty secret is a mistake.
+// weaker source. Emptying a list that has a default is a choice, and an empty secret is a mistake.
 func (r rule) saysNothing(text string) bool {
-	return strings.TrimSpace(text) == "" && r.Name != keyResolvers && !r.Secret
+	return strings.TrimSpace(text) == "" && (!r.List || len(r.initial) == 0) && !r.Secret
 }
 
 // parse returns the normalised items of text: exactly one, unless the key is a list.

@@ -214,6 +214,9 @@ func contradiction(origin, key, value string) error {
 	if key == keyPassword {
 		return fault.Newf(fault.BadUsage, "cannot go with the invite %s, which settles the room's secret", origin).Fix("drop one of the two")
 	}
+	if value == "" {
+		return fault.Newf(fault.BadUsage, "contradicts the invite %s, whose room has no relay", origin).Fix("drop one of the two")
+	}
 	return fault.Newf(fault.BadUsage, "contradicts the invite %s, whose %s is %s", origin, key, value).Fix("drop one of the two")
 }
 

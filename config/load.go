@@ -26,7 +26,17 @@ func Load(profile string, flags map[string]string) (Settings, error) {
 	if err != nil {
 		return Settings{}, err
 	}
-	return merge([]layer{fromFile, fromVariables, fromFlags})
+	given := []string{}
+	for _, key := range keys {
+		// A variable's relay or room is where to go when nothing else says.
+		personal := key.Name == keyName || key.Name == keyAddress || slices.ContainsFunc(optionKeys, func(r rule) bool { return r.Name == key.Name })
+		if fromFlags.has(key.Name) || personal && fromVariables.has(key.Name) || profile != "" && fromFile.has(key.Name) {
+			given = append(given, key.Name)
+		}
+	}
+	settings, err := merge([]layer{fromFile, fromVariables, fromFlags})
+	settings.Given = given
+	return settings, err
 }
 
 // merge takes layers from the weakest to the strongest.
@@ -37,12 +47,13 @@ func merge(layers []layer) (Settings, error) {
 	}
 	dropOtherRelaysAccess(layers)
 	settings := Settings{
-		RelayNamed: strongest(layers, keyRelay) >= 0, TLSPortNamed: strongest(layers, keyTLSPort) >= 0,
-		RelayID: invite.RelayID, Secret: invite.Secret,
+		DefaultName: strongest(layers, keyName) < 0, TLSPortNamed: strongest(layers, keyTLSPort) >= 0,
+		RelayID: invite.RelayID, Secret: invite.Secret, Ticket: invite.Ticket, Members: invite.Members,
 	}
 	if err := decode(keys, layers, &settings); err != nil {
 		return Settings{}, err
 	}
+	settings.RelayNamed = strongest(layers, keyRelay) >= 0 && settings.Relay != ""
 	// A forged invite could name a trusted relay, and draw the player's token to an address of its own.
 	if settings.Token != invite.Token {
 		invite.Fallback = nil

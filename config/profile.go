@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/sys/atomicfile"
@@ -40,7 +42,7 @@ func ListProfiles() ([]Profile, error) {
 }
 
 // SetProfile changes keys of a profile, and makes it if need be. Empty text
-// removes a key, except that it turns resolvers off: "default" removes that one.
+// removes a key, except that it turns resolvers and dht off: "default" removes those.
 // A change of relay removes the keys that were for the old one, unless they are
 // given too. Nothing is written unless every change is good. A mistake elsewhere in
 // the file does not stop it, so that mistakes can be repaired one at a time.
@@ -92,6 +94,20 @@ func RemoveProfile(name string) (Profile, error) {
 		return Profile{}, fault.Newf(fault.Storage, "cannot %v", err).Fix("check the folder's permissions")
 	}
 	return Profile{Name: target.name, Path: target.path}, nil
+}
+
+// MissingProfile returns why Load would not find the profile, or nil if there is a file of that name.
+func MissingProfile(name string) error {
+	folder, err := openFolder()
+	if err != nil {
+		return err
+	}
+	defer folder.close()
+	if slices.ContainsFunc(folder.files, func(f file) bool { return strings.EqualFold(f.name, name) }) {
+		return nil
+	}
+	_, err = folder.need(name)
+	return err
 }
 
 func profileLayer(name string) (layer, error) {

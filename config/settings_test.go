@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"net/netip"
 	"os"
@@ -38,6 +39,7 @@ func mustLoad(t *testing.T, profile string, flags texts) Settings {
 	if err != nil {
 		t.Fatal(err)
 	}
+	settings.Given = nil // it has a test of its own
 	return settings
 }
 
@@ -67,9 +69,10 @@ func wantEqual[T any](t *testing.T, got, want T) {
 func TestDefaults(t *testing.T) {
 	useFolder(t, nil)
 	wantEqual(t, mustLoad(t, "", nil), Settings{
-		Relay: "relay.mithraic.lol:40001", Fallback: []string{}, Name: defaultName(), GamePort: 3074,
+		Relay: "relay.mithraic.lol:40001", Fallback: []string{}, Name: defaultName(), DefaultName: true, GamePort: 3074,
 		Resolvers: []string{"1.1.1.1:53", "9.9.9.9:53", "[2606:4700:4700::1111]:53", "[2620:fe::fe]:53"},
-		Options:   Options{Adapter: "tun", Allow: []string{}, Only: []string{}, Redundancy: "auto", STUN: []string{}}, TLSPort: 443,
+		Options: Options{Adapter: "tun", Allow: []string{}, Only: []string{}, Redundancy: "auto", STUN: []string{},
+			DHT: []string{"router.bittorrent.com:6881", "dht.transmissionbt.com:6881", "dht.libtorrent.org:25401", "router.utorrent.com:6881"}}, TLSPort: 443,
 	})
 }
 
@@ -105,7 +108,7 @@ func TestOptionsAreCheckedAndComparedByTheirRows(t *testing.T) {
 	wantEqual(t, err, nil)
 	wantEqual(t, defaults, mustLoad(t, "", nil).Options)
 	for _, key := range optionKeys {
-		text := map[string]string{"allow": "TCP/22", "only": "7-7", "stun": "stun.example.net"}[key.Name]
+		text := map[string]string{"allow": "TCP/22", "only": "7-7", "stun": "stun.example.net", "dht": "none"}[key.Name]
 		for _, choice := range key.Choices {
 			if choice != key.initial[0] {
 				text = choice
@@ -135,14 +138,14 @@ func TestEveryKeyFromEverySource(t *testing.T) {
 		"relay": " Relay.Example.NET ", "fallback": "203.0.113.7, [2001:db8::7]:5", "resolvers": "192.0.2.53",
 		"room": "sk8-er 42", "name": "Bob B", "password": "cafe\u0301 #1", "address": "10.80.0.9", "game_port": "02342",
 		"adapter": "TAP", "allow": "445, TCP/22 6000-6010/udp", "only": "7-7", "discovery": "no", "direct": "False", "redundancy": "off",
-		"stun": "stun:Stun.Example.NET, 192.0.2.9:19302", "port_mapping": "off", "tls_port": "off", "tls_pin": strings.Repeat("AB:", 31) + "AB", "token": " a#b ",
+		"stun": "stun:Stun.Example.NET, 192.0.2.9:19302", "dht": "none", "port_mapping": "off", "tls_port": "off", "tls_pin": strings.Repeat("AB:", 31) + "AB", "token": " a#b ",
 	}
 	want := Settings{
 		Relay: "relay.example.net:40001", Fallback: []string{"203.0.113.7:40001", "[2001:db8::7]:5"},
 		Resolvers: []string{"192.0.2.53:53"}, Room: "SK8ER42", Name: "Bob B", Password: "café #1", Address: "10.80.0.9",
 		Options: Options{
 			Adapter: "tap", Allow: []string{"445", "22/tcp", "6000-6010/udp"}, Only: []string{"7"}, Redundancy: "off",
-			STUN: []string{"stun.example.net:3478", "192.0.2.9:19302"}, NoDiscovery: true, NoDirect: true, NoPortMapping: true,
+			STUN: []string{"stun.example.net:3478", "192.0.2.9:19302"}, DHT: []string{}, NoDiscovery: true, NoDirect: true, NoPortMapping: true,
 		},
 		GamePort: 2342, RelayNamed: true, TLSPortNamed: true, TLSPin: strings.Repeat("ab", 32), Token: "a#b",
 	}
@@ -176,7 +179,7 @@ func TestPrecedence(t *testing.T) {
 func TestBadValuesNameTheirSource(t *testing.T) {
 	for _, bad := range [][2]string{
 		{"relay", "a:0"}, {"relay", privateText}, {"fallback", "example.net"}, {"resolvers", "1.2.3"},
-		{"room", "NINECHARS"}, {"room", "!!"}, {"room", privateText}, {"name", "Zoë"}, {"name", "seventeen-letters"},
+		{"room", "NINECHARS"}, {"room", "!!"}, {"room", privateText}, {"name", "\u200b"}, {"name", "seventeen-letters"},
 		{"address", "10.80.0.255"}, {"address", "10.80.1.1"}, {"game_port", "abc"}, {"game_port", "0"}, {"game_port", "65536"},
 		{"adapter", "tin"}, {"allow", "9-1"}, {"only", "tcp/1/udp"}, {"direct", "maybe"}, {"redundancy", "on"},
 		{"stun", "a:0"}, {"port_mapping", "upnp"}, {"tls_port", "https"}, {"tls_pin", "abcd"},
@@ -347,5 +350,82 @@ func TestARoomLosesOnlyPunctuation(t *testing.T) {
 	}
 	for _, room := range []string{"sk8-er", "#sk8_er+", "“sk8–er”", "sk8\u00a0er\u200b"} {
 		wantEqual(t, mustLoad(t, "", texts{"room": room}).Room, "SK8ER")
+	}
+}
+
+func TestAnInviteWithoutARelayLeadsToNone(t *testing.T) {
+	useFolder(t, texts{"default.toml": "relay='old.example'\ntoken='old'\nfallback='192.0.2.1'", "bare.toml": "version=1"})
+	for _, profile := range []string{"", "bare"} {
+		got := mustLoad(t, profile, texts{"invite": relaylessText})
+		if got.Relay+got.Token != "" || got.RelayNamed || len(got.Fallback) > 0 {
+			t.Errorf("%q: %+v", profile, got)
+		}
+		wantEqual(t, Invite{Room: got.Room, Secret: got.Secret, Ticket: got.Ticket, Members: got.Members}, relaylessInvite)
+	}
+	_, err := Load("", texts{"invite": relaylessText, "relay": "club.example"})
+	wantError(t, err, fault.BadUsage, "--relay contradicts", "has no relay")
+}
+
+func TestNoDHTSurvivesJSONAndAnAbsentOneIsTheDefault(t *testing.T) {
+	useFolder(t, texts{"empty.toml": "dht = []", "none.yaml": "dht: none"})
+	defaults, _ := Options{}.Checked()
+	wantEqual(t, defaults.DHT, dhtRouters)
+	for _, profile := range []string{"empty", "none"} {
+		data, _ := json.Marshal(mustLoad(t, profile, nil).Options)
+		var sent Options
+		wantEqual(t, json.Unmarshal(data, &sent), nil)
+		checked, _ := sent.Checked()
+		wantEqual(t, checked.DHT, []string{})
+		wantEqual(t, checked.Difference(defaults), "dht")
+	}
+}
+
+func TestNamesInAnyScriptAreForPrivateRooms(t *testing.T) {
+	useFolder(t, nil)
+	for typed, want := range (texts{"Zoe\u0308": "Zoë", "Zo\u200bë": "Zoë", strings.Repeat("山", 16): strings.Repeat("山", 16)}) {
+		settings := mustLoad(t, "", texts{"name": typed})
+		wantEqual(t, settings.Name, want)
+		_, err := settings.OpenRoomName()
+		wantError(t, err, fault.BadUsage, "open room", "try --name")
+	}
+	for _, bad := range []string{strings.Repeat("山", 17), "a\x1b[2J", "Zo\xeb"} {
+		_, err := ParseName(bad)
+		wantError(t, err, fault.BadUsage, "try")
+	}
+	name, err := Settings{Name: "Zoë", DefaultName: true}.OpenRoomName()
+	if err != nil || name != asciiName(name) {
+		t.Errorf("a default name became %q, %v", name, err)
+	}
+}
+
+func TestOnlyWhatIsChosenForTheOccasionIsGiven(t *testing.T) {
+	useFolder(t, texts{"default.toml": "name='al'", "p.toml": "address='10.80.0.9'"})
+	t.Setenv("GHOSTLAN_RELAY", "club.example")
+	t.Setenv("GHOSTLAN_DIRECT", "false")
+	for profile, want := range map[string][]string{"": {"game_port", "direct"}, "p": {"address", "game_port", "direct"}} {
+		got, _ := Load(profile, texts{"game_port": "1"})
+		wantEqual(t, got.Given, want)
+	}
+}
+
+// The released program wrote these files. Never edit them to make the test pass.
+func TestReleasedProfilesAndInvitesOpenWhole(t *testing.T) {
+	useFolder(t, nil)
+	want := mustLoad(t, "", texts{
+		"relay": "relay.example.net", "room": "SK8ER42", "game_port": "2342", "name": "Big  Bob", "resolvers": "none",
+		"direct": "false", "allow": "445/tcp 6000-6010", "tls_port": "off",
+	})
+	wantEqual(t, os.CopyFS(os.Getenv(folderVariable), os.DirFS("testdata/released/profiles")), nil)
+	wantEqual(t, mustLoad(t, "doom", nil), want)
+	wantEqual(t, want.Name, "Big  Bob")
+
+	secret, _ := base64.StdEncoding.DecodeString("Q4dtMQuTlCkCV9FeCkjdsw==")
+	wantEqual(t, mustLoad(t, "friday", nil).Secret, secret)
+	for file, invite := range map[string]Invite{"open.txt": {Room: "DOOM", GamePort: 2342}, "private.txt": {Room: "FRIDAY", Secret: secret}} {
+		invite.Relay, invite.RelayID = "198.51.100.1:40001", "9b951909aa5caa8c"
+		text, _ := os.ReadFile("testdata/released/" + file)
+		got, err := ParseInvite(string(text))
+		wantEqual(t, err, nil)
+		wantEqual(t, got, invite)
 	}
 }

@@ -5,25 +5,32 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"hash/crc32"
+	"math"
 	"net/netip"
 	"strings"
+
+	"github.com/ghostlan/ghostlan/internal/room/roomkey"
 )
 
 // An invite's token is the base32 of:
 //
-//	version<<4 | kind   size   secret, if private   fields...   CRC-32
-//	1 byte              1      16                               4
+//	version<<4 | kind   size   secret, if private   ticket, if owned   fields...   CRC-32
+//	1 byte              1      16                   a varint, and 12               4
 //
 // A field is a tag, a length and that many bytes. The size counts every byte, so
 // a token that is cut off is caught for certain, and not by the checksum's odds.
 const (
 	tokenVersion = 1
-	kindOpen     = 0
-	kindPrivate  = 1
+	kindOpen     = tokenVersion << 4
+	kindPrivate  = tokenVersion<<4 | 1
+	// A room of these two kinds has an owner.
+	kindOwned     = tokenVersion<<4 | 2
+	kindRelayless = tokenVersion<<4 | 3
 
 	tokenHeaderSize = 2
 	fieldHeaderSize = 2
 	portSize        = 2
+	maxBodySize     = math.MaxUint8 - tokenHeaderSize - crc32.Size
 
 	tagGamePort = 1
 	tagRelayID  = 2
@@ -31,6 +38,7 @@ const (
 	tagTLSPort  = 4
 	tagTLSPin   = 5
 	tagAccess   = 6
+	tagMember   = 7
 	// A reader skips an unknown tag below firstRequiredTag, and refuses any other.
 	firstRequiredTag = 0x80
 )
@@ -39,17 +47,26 @@ const (
 var tokenEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
 
 func (i Invite) kind() byte {
-	if i.Secret != nil {
-		return tokenVersion<<4 | kindPrivate
+	switch {
+	case i.Relay == "":
+		return kindRelayless
+	case i.Ticket.Number != 0:
+		return kindOwned
+	case i.Secret != nil:
+		return kindPrivate
 	}
-	return tokenVersion<<4 | kindOpen
+	return kindOpen
 }
 
 // tokenBody takes an invite that passed check.
 func (i Invite) tokenBody() []byte {
 	body := append([]byte(nil), i.Secret...)
+	if i.Ticket.Number != 0 {
+		body = append(binary.AppendUvarint(body, uint64(i.Ticket.Number)), i.Ticket.Secret...)
+	}
+	// Only members, which come last, can fail to fit.
 	add := func(tag byte, value []byte) {
-		if len(value) > 0 {
+		if len(value) > 0 && len(body)+fieldHeaderSize+len(value) <= maxBodySize {
 			body = append(append(body, tag, byte(len(value))), value...)
 		}
 	}
@@ -57,12 +74,19 @@ func (i Invite) tokenBody() []byte {
 	add(tagGamePort, portBytes(i.GamePort))
 	add(tagRelayID, id)
 	for _, fallback := range i.Fallback {
-		add(tagFallback, append(fallback.Addr().Unmap().AsSlice(), portBytes(fallback.Port())...))
+		add(tagFallback, addressBytes(fallback))
 	}
 	add(tagTLSPort, portBytes(i.TLSPort))
 	add(tagTLSPin, i.TLSPin)
 	add(tagAccess, []byte(i.Token))
+	for _, member := range i.Members {
+		add(tagMember, addressBytes(member))
+	}
 	return body
+}
+
+func addressBytes(address netip.AddrPort) []byte {
+	return append(address.Addr().Unmap().AsSlice(), portBytes(address.Port())...)
 }
 
 func portBytes(port uint16) []byte {
@@ -79,42 +103,50 @@ func sealToken(place string, kind byte, body []byte) string {
 	return tokenEncoding.EncodeToString(binary.BigEndian.AppendUint32(token, checksum))
 }
 
-// openToken returns the parts of an invite that its token holds.
-func openToken(place, text string) (Invite, error) {
+// openToken checks the token with which text starts.
+func openToken(place, text string) (token string, kind byte, body []byte, err error) {
 	const headerCharacters = 4
 	if len(text) < headerCharacters {
-		return Invite{}, errCutOff
+		return "", 0, nil, errCutOff
 	}
 	header, err := tokenEncoding.DecodeString(text[:headerCharacters])
 	if err != nil || len(header) != tokenHeaderSize {
-		return Invite{}, errAltered
+		return "", 0, nil, errAltered
 	}
-	if len(text) < tokenEncoding.EncodedLen(int(header[1])) {
-		return Invite{}, errCutOff
+	length := tokenEncoding.EncodedLen(int(header[1]))
+	if len(text) < length {
+		return "", 0, nil, errCutOff
 	}
-	token, err := tokenEncoding.DecodeString(text)
-	if err != nil || len(token) < tokenHeaderSize+crc32.Size {
-		return Invite{}, errAltered
+	token = text[:length]
+	data, err := tokenEncoding.DecodeString(token)
+	if err != nil || len(data) < tokenHeaderSize+crc32.Size {
+		return "", 0, nil, errAltered
 	}
 	// Sealing it again checks the size, the checksum and the last character's spare bits.
-	kind, body := token[0], token[tokenHeaderSize:len(token)-crc32.Size]
-	if sealToken(place, kind, body) != text {
-		return Invite{}, errAltered
+	if kind, body = data[0], data[tokenHeaderSize:len(data)-crc32.Size]; sealToken(place, kind, body) != token {
+		return "", 0, nil, errAltered
 	}
-	return readTokenBody(kind, body)
+	return token, kind, body, nil
 }
 
 func readTokenBody(kind byte, body []byte) (Invite, error) {
 	var invite Invite
-	switch kind {
-	case tokenVersion<<4 | kindOpen:
-	case tokenVersion<<4 | kindPrivate:
+	if kind < kindOpen || kind > kindRelayless {
+		return Invite{}, errNewer
+	}
+	if kind >= kindPrivate {
 		if len(body) < secretSize {
 			return Invite{}, errAltered
 		}
 		invite.Secret, body = body[:secretSize:secretSize], body[secretSize:]
-	default:
-		return Invite{}, errNewer
+	}
+	if kind >= kindOwned {
+		number, size := binary.Uvarint(body)
+		end := size + roomkey.TicketSize
+		if number == 0 || number > math.MaxUint32 || len(body) < end {
+			return Invite{}, errAltered
+		}
+		invite.Ticket, body = roomkey.Ticket{Number: uint32(number), Secret: body[size:end:end]}, body[end:]
 	}
 	var seen [256]bool
 	for len(body) > 0 {
@@ -134,13 +166,11 @@ func (i *Invite) readField(tag byte, value []byte, repeated bool) error {
 	switch size := len(value); {
 	case tag >= firstRequiredTag:
 		return errNewer
-	case tag < tagGamePort || tag > tagAccess:
-	case tag == tagFallback && size > portSize:
-		addr, ok := netip.AddrFromSlice(value[:size-portSize])
-		if !ok {
-			return errAltered
-		}
-		i.Fallback = append(i.Fallback, netip.AddrPortFrom(addr.Unmap(), binary.BigEndian.Uint16(value[size-portSize:])))
+	case tag < tagGamePort || tag > tagMember:
+	case tag == tagFallback:
+		return readAddress(&i.Fallback, value)
+	case tag == tagMember:
+		return readAddress(&i.Members, value)
 	case repeated:
 		return errAltered
 	case tag == tagGamePort && size == portSize:
@@ -156,5 +186,15 @@ func (i *Invite) readField(tag byte, value []byte, repeated bool) error {
 	default:
 		return errAltered
 	}
+	return nil
+}
+
+func readAddress(list *[]netip.AddrPort, value []byte) error {
+	split := max(len(value)-portSize, 0)
+	addr, ok := netip.AddrFromSlice(value[:split])
+	if !ok {
+		return errAltered
+	}
+	*list = append(*list, netip.AddrPortFrom(addr.Unmap(), binary.BigEndian.Uint16(value[split:])))
 	return nil
 }

@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/ghostlan/ghostlan/config/internal/login"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/internal/wire/hostport"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
@@ -19,10 +18,7 @@ import (
 	"github.com/ghostlan/ghostlan/internal/fault"
 )
 
-const (
-	maxPasswordLength = 256
-	anonymousName     = "Player"
-)
+const maxPasswordLength = 256
 
 func normaliseRelay(text string) (string, error) {
 	relay, err := hostport.Parse(text, ghost.DefaultPort)
@@ -55,20 +51,6 @@ func normaliseRoom(text string) (string, error) {
 		return "", fault.Newf(fault.BadUsage, "%q has %d letters and digits", text, len(room)).Fix("use 1 to %d of A-Z and 0-9", ghost.MaxRoomLength)
 	}
 	return room, nil
-}
-
-func defaultName() string { return fitName(login.Name()) }
-
-func fitName(name string) string {
-	return cmp.Or(login.ASCII(name, ghost.MaxNameLength), anonymousName)
-}
-
-func normaliseName(text string) (string, error) {
-	if fitted := fitName(text); fitted != text {
-		return "", fault.Newf(fault.BadUsage, "%q is not 1 to %d ASCII characters, which is all that a room can show", text, ghost.MaxNameLength).
-			Fix("try %q", fitted)
-	}
-	return text, nil
 }
 
 // normalisePassword refuses what it cannot be sure of: a password that differs

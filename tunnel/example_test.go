@@ -1,7 +1,6 @@
 package tunnel_test
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"log"
@@ -33,34 +32,35 @@ func (w *wire) Send(datagrams [][]byte, to []tunnel.Endpoint) int {
 	return len(datagrams)
 }
 
-// Two members who hold the same secret meet, once a roster has suggested it.
+// Two who hold the same secret meet once a roster has suggested it, and get the addresses that a list gives them.
 func ExamplePrivate() {
-	addresses := []netip.Addr{netip.MustParseAddr("10.80.0.1"), netip.MustParseAddr("10.80.0.2")}
+	seats := []netip.Addr{netip.MustParseAddr("10.80.0.1"), netip.MustParseAddr("10.80.0.2")}
+	keys := []tunnel.Identity{tunnel.NewIdentity(), tunnel.NewIdentity()}
+	list := map[tunnel.ID]netip.Addr{keys[0].ID(): netip.MustParseAddr("10.80.0.24"), keys[1].ID(): netip.MustParseAddr("10.80.0.12")}
 	var wires [2]wire
 	var rooms [2]*tunnel.Private
-	for i, name := range []string{"Alice", "Bob"} {
+	for i, self := range keys {
 		room, err := tunnel.NewPrivate(tunnel.Config{Device: &wires[i], Transport: &wires[i]}, tunnel.PrivateConfig{
-			Room: "SK8ER42", Secret: []byte("sixteen bytes..."), Name: name,
-			StaticKey: bytes.Repeat([]byte{name[0]}, 32), // use random bytes
+			Room: "SK8ER42", Secret: []byte("sixteen bytes..."), Self: self,
 		})
 		if err != nil {
 			log.Fatal(err)
 		}
 		defer room.Close()
-		room.SetRoster(tunnel.Roster{Self: addresses[i], Marked: addresses, Online: true})
+		room.SetRoster(tunnel.Roster{Self: seats[i], Marked: seats, Online: true})
+		room.SetMembers(list[self.ID()], list)
 		rooms[i], wires[1-i].other = room, room
 	}
 
 	// A program would poll when Due signals, or when the time that Poll gave has passed.
-	for slices.ContainsFunc(rooms[:], func(room *tunnel.Private) bool { return len(room.Presence().Members) == 0 }) {
+	for slices.ContainsFunc(rooms[:], func(room *tunnel.Private) bool { return len(room.Presence().Peers) == 0 }) {
 		rooms[0].Poll()
 		rooms[1].Poll()
 	}
 	for _, room := range rooms {
-		member := room.Presence().Members[0]
-		fmt.Println(member.Name, member.Address)
+		fmt.Println(room.Presence().Peers[0].Address)
 	}
 	// Output:
-	// Bob 10.80.0.2
-	// Alice 10.80.0.1
+	// 10.80.0.12
+	// 10.80.0.24
 }

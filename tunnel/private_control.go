@@ -13,10 +13,12 @@ import (
 // signals, when the time that Poll gave has passed, and after any other method in this file.
 
 type (
-	// Roster is the relays' word on a private room. It only suggests whom to meet.
+	// Roster is the relay's word on a private room. It only suggests whom to meet.
 	Roster = secure.Roster
-	// Presence is who has proved to be in a private room.
+	// Presence is who has proved to hold a private room's secret.
 	Presence = secure.Presence
+	// Peer is one of them.
+	Peer = secure.Peer
 	// Offer is how members can reach this PC without a relay.
 	Offer = paths.Offer
 	// Path describes the way to a member.
@@ -45,11 +47,27 @@ func (p *Private) Poll() (news News, within time.Duration) {
 	return news, within
 }
 
-// SetRoster starts handshakes with whoever is new.
-func (p *Private) SetRoster(roster Roster) {
-	p.self.Store(&roster.Self)
-	p.mesh.SetRoster(p.now(), roster)
+// Now is the clock of PrivateConfig.Router.
+func (p *Private) Now() time.Duration { return p.now() }
+
+// SetRoster has whoever is new on the relay greeted.
+func (p *Private) SetRoster(roster Roster) { p.mesh.SetRoster(p.now(), roster) }
+
+// Call greets an address at which a member may be.
+func (p *Private) Call(addr netip.AddrPort, manner Manner) { p.mesh.Call(p.now(), addr, manner) }
+
+// SetMembers says who belongs to the room, and at which addresses. Packets pass only for them,
+// and only while self is the adapter's address and not zero. It keeps the map.
+func (p *Private) SetMembers(self netip.Addr, addresses map[ID]netip.Addr) {
+	p.self.Store(&self)
+	p.mesh.SetMembers(p.now(), addresses)
 }
+
+// SendNote sends a message about the list of members to a peer's News.
+func (p *Private) SendNote(to ID, body []byte) { p.mesh.SendNote(to, body) }
+
+// SetRank sets a number that the members see in Peer.Rank.
+func (p *Private) SetRank(rank uint8) { p.mesh.SetRank(rank) }
 
 // SetOffer tells the members of new addresses. Without PrivateConfig.Direct it does nothing.
 func (p *Private) SetOffer(offer Offer) { p.mesh.SetOffer(p.now(), offer) }

@@ -48,6 +48,7 @@ func (h *heldPackets) take() []heldPacket {
 }
 
 func (p *Private) answerQuestions(ctx context.Context) {
+	defer p.settleInclusions(0)
 	for pace := rate.NewLimiter(roundsPerSecond, roundBurst); pace.Wait(ctx) == nil; {
 		select {
 		case <-p.asking:
@@ -66,6 +67,7 @@ func (p *Private) holdRound() {
 	p.outMu.Unlock()
 
 	round.Judge(*p.self.Load(), p.config.Sockets)
+	p.settleInclusions(inclusionIdle)
 
 	// Each direction lets its packets go under the lock, so that no later one overtakes them.
 	p.outMu.Lock()
@@ -90,7 +92,7 @@ func (p *Private) holdRound() {
 // readmit takes packets whose source admit has checked before. The caller holds inMu.
 func (p *Private) readmit(now time.Duration, packets [][]byte) {
 	for _, raw := range packets {
-		packet, _ := ipv4.Parse(raw)
+		packet, _ := ipv4.View(raw)
 		buffer := make([]byte, deviceOffset+len(raw))
 		copy(buffer[deviceOffset:], raw)
 		p.receive(now, buffer, packet.From, *p.self.Load())

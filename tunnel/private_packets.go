@@ -2,6 +2,7 @@ package tunnel
 
 import (
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/sys/wake"
@@ -19,7 +20,7 @@ func (p *Private) send(now time.Duration, packets [][]byte, captured bool) {
 		return
 	}
 	for _, raw := range packets {
-		packet, ok := ipv4.Parse(raw)
+		packet, ok := ipv4.View(raw)
 		if !ok {
 			p.drops.add(dropNotIPv4, 0, 1)
 		} else if reason := p.sendPacket(now, raw, &packet, self, captured); reason != "" && reason != held {
@@ -36,12 +37,19 @@ func (p *Private) send(now time.Duration, packets [][]byte, captured bool) {
 
 func (p *Private) sendPacket(now time.Duration, raw []byte, packet *ipv4.Packet, self netip.Addr, captured bool) dropReason {
 	toAll := captured || subnet.IsGroup(packet.To)
-	switch {
+	switch protocol := p.advertProtocol(now, packet, true); {
 	case len(raw) > PrivateMTU:
-		if !toAll {
+		if !toAll && !packet.Six {
 			p.refuseTooBig(raw, packet, PrivateMTU)
 		}
 		return dropTooBig
+	case protocol != 0:
+		return p.sendAdvert(now, protocol, raw, packet, self, captured)
+	case packet.Tail && int(packet.ID)+1 == p.withheld:
+		if !packet.More {
+			p.withheld = 0
+		}
+		return dropStaysHome
 	case toAll:
 		if reason := p.discovery.Outbound(now, raw, self, captured); reason == guard.Undecided {
 			return p.heldOut.add(0, raw, captured)
@@ -50,25 +58,60 @@ func (p *Private) sendPacket(now time.Duration, raw []byte, packet *ipv4.Packet,
 		}
 		p.guard.Outbound(now, raw)
 		p.observeSent(now, packet, toAll, "")
-		p.sender.QueueAll(secure.KindPacket, paths.Datagram, raw)
-	case packet.From != self:
-		return dropForeignSource
+		heardAtHome := p.housemates(p.discovery.SentAtHome(now, packet))
+		for _, raw := range p.respelt(raw, packet, self) {
+			if raw != nil {
+				p.sender.QueueAll(secure.KindPacket, paths.Datagram, raw, heardAtHome...)
+			}
+		}
+		return ""
 	default:
-		p.guard.Outbound(now, raw)
-		p.observeSent(now, packet, toAll, "")
-		if !p.queue(now, raw, packet) {
+		return p.sendToOne(now, raw, packet, self)
+	}
+}
+
+func (p *Private) sendToOne(now time.Duration, raw []byte, packet *ipv4.Packet, self netip.Addr) dropReason {
+	fromHome := packet.From != self
+	switch {
+	case fromHome && !slices.Contains(p.guard.Homes(), packet.From):
+		return dropForeignSource
+	case !subnet.IsMember(packet.To):
+		p.observeSent(now, packet, false, "")
+		return dropNoSuchMember
+	case packet.Protocol == ipv4.UDP || packet.Protocol == ipv4.TCP:
+		p.guard.NoteSource(now, packet, fromHome)
+	case fromHome:
+		p.guard.Outbound(now, raw) // a refusal quotes the home address and cannot cross, but it ends its flow
+		return dropForeignSource
+	}
+	if fromHome {
+		ipv4.Readdress(raw, packet, self, netip.Addr{})
+	}
+	answers := p.guard.Outbound(now, raw)
+	if p.observeSent(now, packet, false, ""); !answers {
+		return p.queue(now, raw, packet)
+	}
+	for _, raw := range p.respelt(raw, packet, self) {
+		if raw != nil && p.queue(now, raw, packet) != "" {
 			return dropNoSuchMember
 		}
 	}
 	return ""
 }
 
-func (p *Private) queue(now time.Duration, raw []byte, packet *ipv4.Packet) bool {
+func (p *Private) queue(now time.Duration, raw []byte, packet *ipv4.Packet) dropReason {
+	if !p.seal(now, raw, packet) {
+		return dropNoSuchMember
+	}
+	return ""
+}
+
+func (p *Private) seal(now time.Duration, raw []byte, packet *ipv4.Packet) bool {
 	if packet.Protocol != ipv4.TCP {
 		return p.sender.Queue(packet.To, secure.KindPacket, paths.Datagram, raw)
 	}
 	// Each segment is to fit one frame. On a narrower path it later goes in halves.
-	packet.ClampMSS(uint16(p.mesh.Whole(packet.To) - ipv4.HeaderSize - ipv4.TCPHeaderSize))
+	packet.ClampMSS(uint16(p.mesh.Whole(packet.To) - packet.BodyOffset - ipv4.TCPHeaderSize))
 	if p.bulk.holds(now, packet) {
 		return p.sender.QueueBulk(packet.To, raw)
 	}
@@ -97,16 +140,17 @@ func (p *Private) Deliver(buffers [][]byte, from []Endpoint, offset int) {
 	for i, buffer := range buffers {
 		switch frame := offset + secure.DirectHeaderSize; {
 		case from[i].IsRelay():
-			if game, ok := p.unwrap(buffer[offset:], self); ok {
+			if game, ok := p.unwrap(buffer[offset:], p.mesh.Seat()); ok {
 				frame = offset + ghost.GameHeaderSize
-				p.open(now, self, game.From, from[i], buffer[:frame+len(game.Data)], frame)
+				p.open(now, self, from[i].WithSeat(subnet.Number(game.From)), buffer[:frame+len(game.Data)], frame)
 			}
 		case len(buffer) > frame:
-			p.open(now, self, subnet.Host(buffer[frame-1]), from[i], buffer, frame)
+			p.open(now, self, from[i], buffer, frame)
 		default:
 			p.drops.add(dropMalformed, 0, 1)
 		}
 	}
+	p.mesh.Flush()
 	p.finishDelivery()
 }
 
@@ -117,16 +161,18 @@ func (p *Private) finishDelivery() {
 	}
 }
 
-func (p *Private) open(now time.Duration, self, from netip.Addr, via Endpoint, buffer []byte, frame int) {
-	message, ok := p.mesh.Open(now, from, via, buffer, frame)
+func (p *Private) open(now time.Duration, self netip.Addr, via Endpoint, buffer []byte, frame int) {
+	message, ok := p.mesh.Open(now, via, buffer, frame)
 	if !ok {
 		return
 	}
-	switch body := message.Buffer[secure.Headroom:]; {
+	switch from, body := message.From, message.Buffer[secure.Headroom:]; {
 	case message.Kind == secure.KindPacket:
 		p.receive(now, message.Buffer, from, self)
 	case message.Kind == secure.KindClosed:
 		p.hearClosed(now, from, body)
+	case message.Kind == secure.KindGames && p.config.Games != nil:
+		p.config.Games(from, body)
 	case message.Kind == secure.KindProbe && p.config.Probe != nil:
 		p.config.Probe(from, body)
 	case message.Kind == secure.KindEthernet && p.bridge != nil:
@@ -145,27 +191,58 @@ func (p *Private) receive(now time.Duration, buffer []byte, from, self netip.Add
 
 // admit keeps a member to its own address, and to this PC.
 func (p *Private) admit(now time.Duration, raw []byte, from, self netip.Addr) (reason dropReason, port uint16) {
-	packet, ok := ipv4.Parse(raw)
+	packet, ok := ipv4.View(raw)
 	switch {
 	case !ok || len(raw) > PrivateMTU || len(raw) != packet.Size:
 		return dropMalformed, 0
 	case packet.From != from:
 		return dropForgedSource, 0
-	case packet.To != self && !subnet.IsGroup(packet.To):
+	case !self.IsValid() || packet.To != self && !subnet.IsGroup(packet.To):
 		return dropNotForUs, 0
-	case packet.BodyOffset != ipv4.HeaderSize:
+	case !packet.Six && packet.BodyOffset != ipv4.HeaderSize:
 		return dropIPOptions, 0 // a source route would lead on from this PC
 	}
+	if protocol := p.advertProtocol(now, &packet, false); protocol != 0 {
+		if reason = p.admitAdvert(now, protocol, raw, &packet, self); reason != "" {
+			return reason, protocol
+		}
+	}
 	blocked, port := p.guard.Inbound(now, raw)
-	switch {
-	case blocked == guard.Undecided:
-		return p.heldIn.add(subnet.Number(from), raw, false), port
-	case blocked == "" && packet.To != self:
-		blocked = p.discovery.Inbound(now, raw, from)
+	if blocked == "" {
 		_, port = packet.Ports()
-	case port != 0 && p.guard.Refused(now, raw):
+		blocked = p.aim(now, raw, &packet, self)
+	} else if port != 0 && blocked != guard.Undecided && p.guard.Refused(now, raw) {
 		p.tellClosed(from, Port{TCP: packet.Protocol == ipv4.TCP, Number: port})
+	}
+	if blocked == guard.Undecided {
+		return p.heldIn.add(subnet.Number(from), raw, false), port
 	}
 	p.observeReceived(now, &packet, packet.To != self, dropReason(blocked))
 	return dropReason(blocked), port
+}
+
+// aim addresses a packet that has passed so that its socket hears it.
+func (p *Private) aim(now time.Duration, raw []byte, packet *ipv4.Packet, self netip.Addr) (drop string) {
+	if packet.Tail && p.heldIn.bytes[subnet.Number(packet.From)] > 0 {
+		return guard.Undecided // it must go where its head does, which may be waiting
+	}
+	at, drop := p.guard.Listener(now, packet)
+	if at.IsValid() {
+		included, undecided := p.include(now, at)
+		if undecided {
+			drop = guard.Undecided
+		} else if !included {
+			at = netip.Addr{}
+		}
+	} else if packet.To.Is4() && p.inclusions[packet.To] != nil {
+		at = subnet.Broadcast // our own join says nothing of this port's socket
+	}
+	switch {
+	case drop != "":
+	case packet.To != self:
+		return p.discovery.Inbound(now, raw, packet.From, at)
+	case at.IsValid():
+		ipv4.Readdress(raw, packet, netip.Addr{}, at)
+	}
+	return drop
 }

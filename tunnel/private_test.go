@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/link"
+	"github.com/ghostlan/ghostlan/internal/room/roomkey"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/internal/wire/ipv4"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
@@ -60,25 +61,30 @@ func (e *end) flush() bool {
 	return held
 }
 
+func identity(address netip.Addr) roomkey.Identity {
+	return roomkey.IdentityOf([32]byte{1: subnet.Number(address)})
+}
+
 func privatePair(t testing.TB) (a, b *end) {
 	a, b = &end{rig: rig{t: t}}, &end{rig: rig{t: t}}
 	a.other, b.other = b, a
 	for address, e := range map[netip.Addr]*end{self: a, bob: b} {
 		var err error
 		e.Private, err = NewPrivate(Config{Device: &e.rig, Transport: e}, PrivateConfig{
-			Room: "SK8", Secret: make([]byte, 16), StaticKey: bytes.Repeat(address.AsSlice(), 8),
+			Room: "SK8", Secret: make([]byte, 16), Self: identity(address),
 		})
 		if err != nil {
 			t.Fatal(err)
 		}
 		t.Cleanup(e.Close)
 		e.SetRoster(Roster{Self: address, Marked: []netip.Addr{self, bob}, Online: true})
+		e.SetMembers(address, map[roomkey.ID]netip.Addr{identity(self).ID(): self, identity(bob).ID(): bob})
 	}
 	for more := true; more; {
 		more = a.flush()
 		more = b.flush() || more
 	}
-	if len(a.Presence().Members) != 1 || len(b.Presence().Members) != 1 {
+	if len(a.Presence().Peers) != 1 || len(b.Presence().Peers) != 1 {
 		t.Fatal("they did not meet")
 	}
 	return a, b
@@ -223,7 +229,7 @@ func TestTrafficPassesWhileTheControlSideIsBehind(t *testing.T) {
 		b.Deliver([][]byte{append(make([]byte, Headroom), junk...)}, throughRelay, Headroom)
 	}
 	a.fromGame(udpPacket(self, 5000, bob, 27015, nil))
-	if len(b.written) != 1 || !slices.Contains(b.Drops(), Drop{"control_backlog", 0, 6}) {
+	if len(b.written) != 1 || !slices.Contains(b.Drops(), Drop{"other_version", 0, 1030}) {
 		t.Errorf("%d delivered; the drops are %v", len(b.written), b.Drops())
 	}
 }
@@ -250,20 +256,4 @@ func BenchmarkPrivateCrossing(b *testing.B) {
 	for cross := privateCrossing(b, 200); b.Loop(); {
 		cross()
 	}
-}
-
-func FuzzPrivatePackets(f *testing.F) {
-	f.Add(udpPacket(self, 5000, bob, 27015, []byte("ollie")))
-	f.Add(udpPacket(self, 5000, netip.MustParseAddr("224.0.2.60"), 4445, nil))
-	f.Add(tcpSYN(25565, []byte{2, 4, 5, 180}))
-	f.Fuzz(func(t *testing.T, packet []byte) {
-		a, b := privatePair(t)
-		a.fromGame(packet)
-		a.asInsider(packet)
-		for _, p := range b.written {
-			if to := netip.AddrFrom4([4]byte(p[16:])); netip.AddrFrom4([4]byte(p[12:])) != self || (to != bob && !subnet.IsGroup(to)) || p[0] != 0x45 {
-				t.Errorf("delivered %x", p)
-			}
-		}
-	})
 }

@@ -3,8 +3,10 @@ package vnet
 import (
 	"errors"
 	"io/fs"
+	"log/slog"
 	"net"
 	"net/netip"
+	"sync"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -17,7 +19,7 @@ const (
 	clonePath = "/dev/net/tun"
 	// The kernel fills in the first free number.
 	namePattern = "ghost%d"
-	// IN6_ADDR_GEN_MODE_NONE: with no link-local address, IPv6 stays silent.
+	// IN6_ADDR_GEN_MODE_NONE: the room gives the link-local address.
 	noIPv6Address = 1
 )
 
@@ -25,6 +27,11 @@ const (
 type adapter struct {
 	identity
 	device
+
+	including sync.Mutex
+	loopbacks map[netip.Addr]*loopback
+
+	closing, warning sync.Once
 }
 
 func openAdapter(create func() (_ device, name string, _ error), mtu int) (Adapter, error) {
@@ -32,7 +39,7 @@ func openAdapter(create func() (_ device, name string, _ error), mtu int) (Adapt
 	if err != nil {
 		return nil, openError(err)
 	}
-	a := &adapter{identity{name: name}, device}
+	a := &adapter{identity: identity{name: name}, device: device, loopbacks: map[netip.Addr]*loopback{}}
 	if err := a.setUp(mtu); err != nil {
 		_ = a.Close()
 		return nil, adapterError("set up", err)
@@ -46,7 +53,7 @@ func (a *adapter) setUp(mtu int) error {
 		return err
 	}
 	a.index, a.mac = link.Attrs().Index, link.Attrs().HardwareAddr
-	_ = netlink.LinkSetIP6AddrGenMode(link, noIPv6Address) // fails where there is no IPv6 to silence
+	_ = netlink.LinkSetIP6AddrGenMode(link, noIPv6Address) // fails where there is no IPv6
 	if a.mac == nil {
 		// A TUN has a queue of its own, and never lets one before it fill.
 		_ = netlink.QdiscReplace(&netlink.GenericQdisc{QdiscType: "noqueue", QdiscAttrs: netlink.QdiscAttrs{LinkIndex: a.index, Parent: netlink.HANDLE_ROOT}})
@@ -75,14 +82,24 @@ func adapterError(verb string, err error) error {
 
 func (*adapter) Problem() error { return nil }
 
-func (a *adapter) SetAddress(addr netip.Addr) error {
-	if err := a.configure(netip.PrefixFrom(addr, subnet.Prefix.Bits())); err != nil {
+func (a *adapter) SetAddress(addr netip.Addr, preferred bool) error {
+	if err := a.configure(netip.PrefixFrom(addr, subnet.Prefix.Bits()), preferred); err != nil {
 		return adapterError("configure", err)
+	}
+	if err := divertHomes(a.index); err != nil {
+		a.warning.Do(func() {
+			slog.Warn("a game under Wine that binds to the home address may not reach the room: give it the room's address", "error", err)
+		})
 	}
 	return nil
 }
 
-func (a *adapter) configure(prefix netip.Prefix) error {
+func (a *adapter) Close() error {
+	a.closing.Do(func() { _ = divert(a.index, nil) }) // what stays is harmless, and CleanUp tries again
+	return a.device.Close()
+}
+
+func (a *adapter) configure(prefix netip.Prefix, preferred bool) error {
 	link, err := netlink.LinkByIndex(a.index)
 	if err != nil {
 		return err
@@ -98,8 +115,7 @@ func (a *adapter) configure(prefix netip.Prefix) error {
 				return err
 			}
 		}
-		wanted := &net.IPNet{IP: prefix.Addr().AsSlice(), Mask: net.CIDRMask(prefix.Bits(), 32)}
-		if err := netlink.AddrReplace(link, &netlink.Addr{IPNet: wanted}); err != nil {
+		if err := netlink.AddrReplace(link, &netlink.Addr{IPNet: ipNet(prefix)}); err != nil {
 			return err
 		}
 	}
@@ -112,7 +128,9 @@ func (a *adapter) configure(prefix netip.Prefix) error {
 	// member who has left would lead to this PC. Later there is no such route.
 	_ = netlink.RouteDel(&netlink.Route{
 		LinkIndex: a.index, Table: unix.RT_TABLE_LOCAL, Type: unix.RTN_BROADCAST, Scope: netlink.SCOPE_LINK,
-		Dst: &net.IPNet{IP: subnet.Prefix.Addr().AsSlice(), Mask: net.CIDRMask(32, 32)},
+		Dst: ipNet(netip.PrefixFrom(subnet.Prefix.Addr(), 32)),
 	})
+	a.routeGroups(preferred)
+	a.configureSix(link, prefix.Addr(), preferred)
 	return nil
 }

@@ -24,6 +24,7 @@ const (
 // that makes them follow a list of addresses, and a start that judges the first try.
 type capture struct {
 	captured func([]byte)
+	include  func(netip.Addr) (undo func())
 	turn     sync.Mutex // held during a call of captured
 	workers  sync.WaitGroup
 
@@ -31,12 +32,12 @@ type capture struct {
 	sockets captureSockets // nil once closed
 }
 
-func (system) StartCapture(captured func([]byte)) (Capture, error) {
+func (system) StartCapture(captured func([]byte), include func(netip.Addr) (undo func())) (Capture, error) {
 	homes, err := homeAddresses()
 	if err != nil {
 		return nil, captureError(err)
 	}
-	c := &capture{captured: captured, sockets: captureSockets{}}
+	c := &capture{captured: captured, include: include, sockets: captureSockets{}}
 	if err := c.start(homes); err != nil {
 		_ = c.Close()
 		return nil, captureError(err)
@@ -75,7 +76,7 @@ func captureError(err error) error {
 		Fix("reconnect, or join games by address")
 }
 
-// homeAddress is an IPv4 address of this PC outside the room.
+// homeAddress is an address of this PC outside the room.
 type homeAddress struct {
 	adapter int
 	running bool
@@ -91,7 +92,7 @@ func homeAddresses() ([]homeAddress, error) {
 		isRoom := func(o localnet.Network) bool {
 			return o.Adapter == n.Adapter && subnet.Prefix.Contains(o.Prefix.Addr())
 		}
-		if n.Prefix.Addr().Is4() && len(homes) < maxHomeAddresses && !slices.ContainsFunc(networks, isRoom) {
+		if len(homes) < maxHomeAddresses && !slices.ContainsFunc(networks, isRoom) {
 			n.CanBroadcast = true // a game may try it on any adapter
 			broadcast, _ := n.Broadcast()
 			homes = append(homes, homeAddress{n.Adapter, n.Running, n.Prefix.Addr(), broadcast})

@@ -115,15 +115,13 @@ func captureFilter(homes []homeAddress) []bpf.Instruction {
 			broadcasts = append(broadcasts, number(home.broadcast))
 		}
 	}
-	program := []bpf.Instruction{
+	program := append([]bpf.Instruction{
 		bpf.LoadExtension{Num: bpf.ExtType},
 		bpf.JumpIf{Val: unix.PACKET_OUTGOING, SkipTrue: 1},
 		leave,
 		bpf.LoadExtension{Num: bpf.ExtProto},
-		bpf.JumpIf{Val: unix.ETH_P_IP, SkipTrue: 1},
-		leave,
-		bpf.LoadAbsolute{Off: destinationAt, Size: 4},
-	}
+	}, sixFilter(homes)...)
+	program = append(program, bpf.JumpIf{Val: unix.ETH_P_IP, SkipTrue: 1}, leave, bpf.LoadAbsolute{Off: destinationAt, Size: 4})
 	for i, broadcast := range broadcasts {
 		// A match skips the other broadcasts and the three steps for multicast.
 		program = append(program, bpf.JumpIf{Val: broadcast, SkipTrue: uint8(len(broadcasts) - i - 1 + 3)})
@@ -137,6 +135,9 @@ func captureFilter(homes []homeAddress) []bpf.Instruction {
 		bpf.TAX{},
 	)
 	for _, home := range homes {
+		if home.addr.Is6() {
+			continue
+		}
 		program = append(program,
 			bpf.TXA{},
 			bpf.JumpIf{Val: number(home.addr), SkipFalse: 3},
@@ -146,4 +147,34 @@ func captureFilter(homes []homeAddress) []bpf.Instruction {
 		)
 	}
 	return append(program, leave)
+}
+
+// sixFilter judges IPv6 by the same rule, and passes any other protocol on. The last half of an address tells it well enough.
+func sixFilter(homes []homeAddress) []bpf.Instruction {
+	const nextHeaderAt, sourceEndAt, destinationAt = 6, 16, 24
+	leave := bpf.RetConstant{}
+	program := []bpf.Instruction{
+		bpf.LoadAbsolute{Off: destinationAt, Size: 1},
+		bpf.JumpIf{Val: 0xff, SkipTrue: 1},
+		leave,
+		bpf.LoadAbsolute{Off: nextHeaderAt, Size: 1},
+		bpf.JumpIf{Val: unix.IPPROTO_UDP, SkipTrue: 2},
+		bpf.JumpIf{Val: unix.IPPROTO_FRAGMENT, SkipTrue: 1},
+		leave,
+	}
+	for _, home := range homes {
+		if octets := home.addr.As16(); home.addr.Is6() {
+			program = append(program,
+				bpf.LoadAbsolute{Off: sourceEndAt, Size: 4},
+				bpf.JumpIf{Val: binary.BigEndian.Uint32(octets[8:]), SkipFalse: 5},
+				bpf.LoadAbsolute{Off: sourceEndAt + 4, Size: 4},
+				bpf.JumpIf{Val: binary.BigEndian.Uint32(octets[12:]), SkipFalse: 3},
+				bpf.LoadExtension{Num: bpf.ExtInterfaceIndex},
+				bpf.JumpIf{Val: uint32(home.adapter), SkipFalse: 1},
+				bpf.RetConstant{Val: maxPacketSize},
+			)
+		}
+	}
+	program = append(program, leave)
+	return append([]bpf.Instruction{bpf.JumpIf{Val: unix.ETH_P_IPV6, SkipTrue: 1}, bpf.Jump{Skip: uint32(len(program))}}, program...)
 }

@@ -5,7 +5,9 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strconv"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -25,13 +27,16 @@ const (
 	captureDeniedFix = "use the Ghostlan service, or run as administrator"
 )
 
-// captureSockets is a raw socket for each home address. Taking the lowest metric
-// instead would also draw every program's group joins away from the home.
+// captureSockets is a raw socket for each IPv4 home address, and for IPv6 one on each link-local
+// address. Taking the lowest metric instead would also draw every program's group joins away from the home.
 type captureSockets map[homeAddress]*rawSocket
 
 type rawSocket struct {
 	conn  *net.IPConn
 	ended atomic.Bool
+	// One socket serves all of an adapter's IPv6 addresses, which come and go.
+	adapter int
+	homes   atomic.Pointer[[]homeAddress]
 }
 
 // start fails only if no adapter can be watched: some VPNs' cannot.
@@ -48,27 +53,33 @@ func (c *capture) watch(homes []homeAddress) (failures error) {
 			_ = socket.conn.Close()
 			delete(c.sockets, home)
 		}
+		socket.homes.Store(&homes)
 	}
 	for _, home := range homes {
-		if !home.running || c.sockets[home] != nil {
+		if !home.running || c.sockets[home] != nil || home.addr.Is6() && !home.addr.IsLinkLocalUnicast() {
 			continue
 		}
 		// A new address cannot be bound until it is found unique, which is another change.
-		conn, err := receiveAll(home.addr)
+		conn, err := receiveAll(home)
 		if err != nil {
 			failures = errors.Join(failures, err)
 			continue
 		}
-		socket := &rawSocket{conn: conn}
+		socket := &rawSocket{conn: conn, adapter: home.adapter}
+		socket.homes.Store(&homes)
 		c.sockets[home] = socket
 		c.workers.Go(func() { c.read(socket, home) })
 	}
 	return failures
 }
 
-func receiveAll(addr netip.Addr) (*net.IPConn, error) {
-	// SIO_RCVALL wants IPPROTO_IP, and a socket that is bound to one address.
-	conn, err := net.ListenIP("ip4:0", &net.IPAddr{IP: addr.AsSlice()})
+func receiveAll(home homeAddress) (*net.IPConn, error) {
+	// SIO_RCVALL wants IPPROTO_IP or IPPROTO_IPV6, and a socket that is bound to one address.
+	network, at := "ip4:0", &net.IPAddr{IP: home.addr.AsSlice()}
+	if home.addr.Is6() {
+		network, at.Zone = "ip6:41", strconv.Itoa(home.adapter)
+	}
+	conn, err := net.ListenIP(network, at)
 	if err != nil {
 		return nil, err
 	}
@@ -79,6 +90,10 @@ func receiveAll(addr netip.Addr) (*net.IPConn, error) {
 			level, returned := uint32(receiveAllIPLevel), uint32(0)
 			err = windows.WSAIoctl(windows.Handle(socket), sioReceiveAll,
 				(*byte)(unsafe.Pointer(&level)), uint32(unsafe.Sizeof(level)), nil, 0, &returned, nil, 0)
+			if home.addr.Is6() {
+				err = errors.Join(err, windows.SetsockoptInt(windows.Handle(socket), windows.IPPROTO_IPV6, windows.IPV6_PKTINFO, 1))
+				_ = windows.SetsockoptInt(windows.Handle(socket), windows.IPPROTO_IPV6, ipv6HopLimit, 1) // else 1 is assumed
+			}
 		})
 	}
 	if err = errors.Join(controlErr, err); err != nil {
@@ -90,17 +105,23 @@ func receiveAll(addr netip.Addr) (*net.IPConn, error) {
 
 func (c *capture) read(socket *rawSocket, home homeAddress) {
 	defer socket.ended.Store(true)
-	packet, own := make([]byte, maxPacketSize), ownPackets{home: home}
+	buffer, control, four, six := make([]byte, maxPacketSize), make([]byte, 128), ownPackets{home: home, include: c.include}, ownSix{}
 	for {
-		size, err := socket.conn.Read(packet) // unlike ReadFrom, it keeps the IP header
+		var packet []byte
+		var err error
+		if home.addr.Is6() {
+			packet, err = six.read(socket, buffer, control)
+		} else {
+			packet, err = four.read(socket, buffer)
+		}
 		switch {
 		case errors.Is(err, windows.WSAEMSGSIZE), errors.Is(err, windows.ERROR_MORE_DATA),
 			errors.Is(err, windows.WSAECONNRESET), errors.Is(err, windows.WSAENETRESET):
 			// These concern one packet: a merged TCP segment, or an ICMP error.
 		case err != nil:
 			return
-		case own.takes(packet[:size]):
-			c.deliver(packet[:size])
+		case packet != nil:
+			c.deliver(packet)
 		}
 	}
 }
@@ -108,7 +129,10 @@ func (c *capture) read(socket *rawSocket, home homeAddress) {
 // ownPackets picks this PC's group packets out of all that cross an adapter in
 // either direction. Windows has no filter to do so in the kernel.
 type ownPackets struct {
-	home homeAddress
+	home    homeAddress
+	include func(netip.Addr) (undo func())
+	// strayedAt is when include was last called.
+	strayedAt time.Time
 	// seen holds the latest packets taken, since the copy that Windows loops back
 	// to local listeners may pass as well.
 	seen [64]packetMark
@@ -122,9 +146,24 @@ type packetMark struct {
 	size     int
 }
 
+// read returns nil for a packet that it does not take.
+func (o *ownPackets) read(socket *rawSocket, buffer []byte) ([]byte, error) {
+	size, err := socket.conn.Read(buffer) // unlike ReadFrom, it keeps the IP header
+	if err != nil || !o.takes(buffer[:size]) {
+		return nil, err
+	}
+	return buffer[:size], nil
+}
+
 func (o *ownPackets) takes(packet []byte) bool {
 	p, ok := ipv4.Parse(packet)
-	if !ok || p.From != o.home.addr || (!p.To.IsMulticast() && p.To != o.home.broadcast && p.To != subnet.LimitedBroadcast) {
+	if !ok || p.From != o.home.addr {
+		return false
+	}
+	if !p.To.IsMulticast() && p.To != o.home.broadcast && p.To != subnet.LimitedBroadcast {
+		if subnet.IsMember(p.To) && (p.Protocol == ipv4.UDP || p.Protocol == ipv4.TCP) {
+			o.strayed()
+		}
 		return false
 	}
 	mark := packetMark{p.To, [4]byte(packet[4:]), len(packet)}
@@ -133,4 +172,16 @@ func (o *ownPackets) takes(packet []byte) bool {
 	}
 	o.seen[o.next], o.next = mark, (o.next+1)%len(o.seen)
 	return true
+}
+
+// strayed is for a packet to a member that has gone to the home's router, because its socket
+// is bound to the home address and nothing has come for it yet. The next try reaches the room.
+func (o *ownPackets) strayed() {
+	const lasts = time.Minute // by then the member's answers keep the address included
+	if o.include != nil && time.Since(o.strayedAt) >= lasts {
+		o.strayedAt = time.Now()
+		if undo := o.include(o.home.addr); undo != nil {
+			time.AfterFunc(lasts, undo)
+		}
+	}
 }

@@ -17,7 +17,7 @@ func Example() {
 		log.Fatal(err)
 	}
 	defer adapter.Close()
-	if err := adapter.SetAddress(netip.MustParseAddr("10.80.0.2")); err != nil {
+	if err := adapter.SetAddress(netip.MustParseAddr("10.80.0.2"), false); err != nil {
 		log.Print(err)
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/netip"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,6 +25,8 @@ const (
 	// lowest metric. Left to itself it would pick Wintun, for its claimed speed,
 	// and the home's printers and TVs would vanish.
 	adapterMetric = 9000
+	// preferredMetric is below any that Windows gives, or lets a player type.
+	preferredMetric = 0
 
 	// IPv4 attaches itself to a new adapter a moment later, and slowly at boot.
 	attachAttempts = 100
@@ -47,12 +50,16 @@ type settings struct {
 	categorise   sync.Once
 	// firewallErr is the outcome of the latest try to set our rules.
 	firewallErr atomic.Pointer[error]
+
+	mu       sync.Mutex
+	included map[netip.Addr]int // how many ask for each
+	weakened bool
 }
 
 // newSettings opens the firewall. Failing at that does not fail the room,
 // since a PC with another firewall has that of Windows turned off.
 func newSettings(adapter *winipcfg.MibIfRow2, mtu int) *settings {
-	s := &settings{luid: adapter.InterfaceLUID, id: adapter.InterfaceGUID, mtu: uint32(mtu)}
+	s := &settings{luid: adapter.InterfaceLUID, id: adapter.InterfaceGUID, mtu: uint32(mtu), included: map[netip.Addr]int{}}
 	s.name, s.index = adapter.Alias(), int(adapter.InterfaceIndex)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	allow := func() error {
@@ -96,22 +103,33 @@ func (s *settings) keepTrying(failure string, try func() error) {
 func (s *settings) undo() error {
 	s.cancel()
 	s.firewallWork.Wait()
-	return firewall.Remove()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return errors.Join(systemSenders.weaken(nil), firewall.Remove())
 }
 
 // SetAddress changes nothing that is already so: each change comes back through Watch.
-func (s *settings) SetAddress(addr netip.Addr) error {
-	err := s.tune()
-	for n := 1; n < attachAttempts && (errors.Is(err, windows.ERROR_NOT_FOUND) || errors.Is(err, windows.ERROR_FILE_NOT_FOUND)); n++ {
-		time.Sleep(attachPause)
-		err = s.tune()
+func (s *settings) SetAddress(addr netip.Addr, preferred bool) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	configure := func(family winipcfg.AddressFamily, prefixes ...netip.Prefix) error {
+		if err := changeInterface(s.luid, family, func(row *winipcfg.MibIPInterfaceRow) { tune(row, s.mtu, preferred) }); err != nil {
+			return err
+		}
+		return s.assign(family, prefixes)
 	}
-	if err == nil {
-		err = s.assign(netip.PrefixFrom(addr, subnet.Prefix.Bits()))
+	four := netip.PrefixFrom(addr, subnet.Prefix.Bits())
+	err := configure(windows.AF_INET, four)
+	for n := 1; n < attachAttempts && isAbsent(err); n++ {
+		time.Sleep(attachPause)
+		err = configure(windows.AF_INET, four)
 	}
 	if err != nil {
 		return adapterError("configure", err)
 	}
+	// IPv6 may be turned off. If it is only late, its coming is a change.
+	_ = configure(windows.AF_INET6, netip.PrefixFrom(subnet.LinkLocal(addr), subnet.Prefix6.Bits()), netip.PrefixFrom(subnet.Six(addr), subnet.Prefix6.Bits()))
+	s.followInclusions()
 	// Only an adapter with an address has a network.
 	s.categorise.Do(func() {
 		go s.keepTrying("cannot mark the room's network as Private", func() error { return netprofile.MakePrivate(s.id) })
@@ -119,50 +137,68 @@ func (s *settings) SetAddress(addr netip.Addr) error {
 	return nil
 }
 
-func (s *settings) tune() error {
-	if err := s.tuneFamily(windows.AF_INET); err != nil {
-		return err
-	}
-	_ = s.tuneFamily(windows.AF_INET6) // IPv6 may be turned off
-	return nil
+func isAbsent(err error) bool {
+	return errors.Is(err, windows.ERROR_NOT_FOUND) || errors.Is(err, windows.ERROR_FILE_NOT_FOUND)
 }
 
-func (s *settings) tuneFamily(family winipcfg.AddressFamily) error {
-	row, err := s.luid.IPInterface(family)
+// changeInterface lasts until Windows restarts.
+func changeInterface(luid winipcfg.LUID, family winipcfg.AddressFamily, change func(*winipcfg.MibIPInterfaceRow)) error {
+	row, err := luid.IPInterface(family)
 	if err != nil {
 		return err
 	}
 	before := *row
-	row.NLMTU = s.mtu
-	row.UseAutomaticMetric, row.Metric = false, adapterMetric
-	row.DadTransmits = 0 // or the address is unusable for three seconds
-	row.RouterDiscoveryBehavior = winipcfg.RouterDiscoveryDisabled
-	if *row == before {
+	if change(row); *row == before {
 		return nil
 	}
 	return row.Set()
 }
 
-// assign makes prefix the one address. Windows adds the route to its network.
-func (s *settings) assign(prefix netip.Prefix) error {
-	rows, err := winipcfg.GetUnicastIPAddressTable(windows.AF_INET)
+func hasOurMetric(row *winipcfg.MibIPInterfaceRow) bool {
+	return !row.UseAutomaticMetric && (row.Metric == adapterMetric || row.Metric == preferredMetric)
+}
+
+// tune leaves a metric that the player has chosen. One that Windows has kept from an earlier room yields only to preferred.
+func tune(row *winipcfg.MibIPInterfaceRow, mtu uint32, preferred bool) {
+	if fresh := row.NLMTU != mtu || row.DadTransmits != 0; hasOurMetric(row) || fresh && (row.UseAutomaticMetric || preferred) {
+		if row.UseAutomaticMetric, row.Metric = false, adapterMetric; preferred {
+			row.Metric = preferredMetric
+		}
+	}
+	row.NLMTU = mtu
+	row.DadTransmits = 0 // or the address is unusable for three seconds
+	row.RouterDiscoveryBehavior = winipcfg.RouterDiscoveryDisabled
+}
+
+// assign makes wanted the family's only addresses. Windows adds the routes to their networks.
+func (s *settings) assign(family winipcfg.AddressFamily, wanted []netip.Prefix) error {
+	rows, err := winipcfg.GetUnicastIPAddressTable(family)
 	if err != nil {
 		return err
 	}
-	present := false
-	for _, row := range rows {
-		switch {
-		case row.InterfaceLUID != s.luid:
-		case netip.PrefixFrom(row.Address.Addr(), int(row.OnLinkPrefixLength)) == prefix:
-			present = true
-		default:
-			if err := row.Delete(); err != nil && !errors.Is(err, windows.ERROR_NOT_FOUND) {
-				return err
-			}
+	unwanted, missing := compareAddresses(rows, s.luid, wanted)
+	for _, row := range unwanted {
+		if failure := row.Delete(); !isAbsent(failure) {
+			err = errors.Join(err, failure)
 		}
 	}
-	if present {
-		return nil
+	for _, prefix := range missing {
+		err = errors.Join(err, s.luid.AddIPAddress(prefix))
 	}
-	return s.luid.AddIPAddress(prefix)
+	return err
+}
+
+// compareAddresses counts Windows' own link-local address as unwanted: programs would send from it, and no member knows it.
+func compareAddresses(rows []winipcfg.MibUnicastIPAddressRow, adapter winipcfg.LUID, wanted []netip.Prefix) (unwanted []winipcfg.MibUnicastIPAddressRow, missing []netip.Prefix) {
+	missing = slices.Clone(wanted)
+	for _, row := range rows {
+		switch i := slices.Index(missing, netip.PrefixFrom(row.Address.Addr(), int(row.OnLinkPrefixLength))); {
+		case row.InterfaceLUID != adapter:
+		case i < 0:
+			unwanted = append(unwanted, row)
+		default:
+			missing = slices.Delete(missing, i, i+1)
+		}
+	}
+	return unwanted, missing
 }

@@ -33,5 +33,9 @@ func (system) PublishNames(config NameConfig) Names {
 	return publishNames(resolved.NewLink(config.Interface, config.Server), systemHosts(), config.Log)
 }
 
-// CleanUp has only the hosts file to see to: all else goes with the adapter.
-func (system) CleanUp() error { return clearHosts(systemHosts()) }
+// CleanUp has only the filters and the hosts file to see to: all else goes with the adapter.
+func (system) CleanUp() error {
+	const noRoom = -1
+	_ = divert(noRoom, nil) // they are harmless, and a kernel may have no tc
+	return clearHosts(systemHosts())
+}

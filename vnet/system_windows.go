@@ -43,7 +43,7 @@ func (system) CleanUp() error {
 	}
 	// At boot the firewall may not be up yet. A new adapter replaces its rules in any case.
 	_ = firewall.Remove()
-	return errors.Join(err, nrpt.Remove())
+	return errors.Join(err, nrpt.Remove(), systemSenders.weaken(nil))
 }
 
 // Uninstall removes all that Windows keeps of the adapter between rooms. With

@@ -15,12 +15,15 @@ import (
 	"golang.zx2c4.com/wireguard/windows/tunnel/winipcfg"
 
 	"github.com/ghostlan/ghostlan/internal/fault"
+	"github.com/ghostlan/ghostlan/internal/wire/subnet"
 )
 
 const (
 	networkClassKey = `SYSTEM\CurrentControlSet\Control\Class\{4D36E972-E325-11CE-BFC1-08002BE10318}`
 	addTAPFix       = `add one with OpenVPN's "tapctl create --hwid root\tap0901 --name Ghostlan-TAP"`
 )
+
+var families = []winipcfg.AddressFamily{windows.AF_INET, windows.AF_INET6}
 
 // installedTAP is an adapter of the tap-windows6 driver. Unlike Wintun's, it is
 // made by an installer and stays, so a room borrows it.
@@ -104,26 +107,33 @@ func borrowOneOf(taps []installedTAP, mtu int) (Adapter, error) {
 	return nil, failure
 }
 
-// releaseTAPs gives back the TAPs that a killed daemon had, which our metric
+// releaseTAPs gives back the TAPs that a killed daemon had, which a room's address
 // marks. It reports false if a living daemon has one.
 func releaseTAPs() (free bool) {
 	taps, _ := installedTAPs(registry.LOCAL_MACHINE, networkClassKey) // none found, none to give back
+	addresses, _ := winipcfg.GetUnicastIPAddressTable(windows.AF_UNSPEC)
 	free = true
 	for _, tap := range taps {
 		luid, err := winipcfg.LUIDFromGUID(&tap.id)
 		if err != nil {
 			continue
 		}
-		link, errLink := luid.Interface()
-		ip, errIP := luid.IPInterface(windows.AF_INET)
+		link, err := luid.Interface()
+		isOurs := func(row winipcfg.MibUnicastIPAddressRow) bool {
+			return row.InterfaceLUID == luid && subnet.Holds(row.Address.Addr())
+		}
 		switch {
-		case errLink != nil || errIP != nil || ip.UseAutomaticMetric || ip.Metric != adapterMetric:
+		case err != nil || !slices.ContainsFunc(addresses, isOurs):
 		case link.OperStatus == winipcfg.IfOperStatusUp:
 			free = false
 		default:
-			_ = luid.FlushIPAddresses(windows.AF_INET) // a reboot does the same
-			ip.UseAutomaticMetric, ip.NLMTU = true, link.MTU
-			_ = ip.Set()
+			_ = luid.FlushIPAddresses(windows.AF_UNSPEC) // a reboot does all this too
+			for _, family := range families {
+				_ = changeInterface(luid, family, func(row *winipcfg.MibIPInterfaceRow) {
+					row.UseAutomaticMetric, row.NLMTU, row.WeakHostReceive = row.UseAutomaticMetric || hasOurMetric(row), link.MTU, false
+					row.DadTransmits = max(row.DadTransmits, 1)
+				})
+			}
 		}
 	}
 	return free
@@ -151,7 +161,7 @@ type borrowedTAP struct {
 func newBorrowedTAP(file io.ReadWriteCloser, row *winipcfg.MibIfRow2, mtu int) *borrowedTAP {
 	t := &borrowedTAP{file: &tapFile{ReadWriteCloser: file}, settings: newSettings(row, mtu)}
 	t.tapDevice, t.mac = tapDevice{t.file}, row.PhysicalAddress()
-	for _, family := range []winipcfg.AddressFamily{windows.AF_INET, windows.AF_INET6} {
+	for _, family := range families {
 		if before, err := t.luid.IPInterface(family); err == nil {
 			t.before = append(t.before, before)
 		}
@@ -164,11 +174,19 @@ func (t *borrowedTAP) Close() error {
 	if t.file.closed.Swap(true) {
 		return nil
 	}
-	err := errors.Join(t.undo(), t.luid.FlushIPAddresses(windows.AF_INET))
+	err := errors.Join(t.undo(), t.luid.FlushIPAddresses(windows.AF_UNSPEC))
 	for _, before := range t.before {
-		err = errors.Join(err, before.Set())
+		err = errors.Join(err, changeInterface(t.luid, before.Family, func(row *winipcfg.MibIPInterfaceRow) { restore(row, *before) }))
 	}
 	return errors.Join(err, t.file.Close())
+}
+
+// restore keeps a metric that the player has chosen since.
+func restore(row *winipcfg.MibIPInterfaceRow, before winipcfg.MibIPInterfaceRow) {
+	if !hasOurMetric(row) {
+		before.UseAutomaticMetric, before.Metric = row.UseAutomaticMetric, row.Metric
+	}
+	*row = before
 }
 
 // tapFile keeps water from using its handle after Close, when Windows may have

@@ -35,11 +35,14 @@ type System interface {
 	// the machine wakes from sleep, at most ten times a second. woke tells which.
 	// It does nothing in between. It returns when ctx ends or it cannot watch.
 	Watch(ctx context.Context, changed func(woke bool)) error
-	// StartCapture passes captured each IPv4 broadcast and multicast that this PC
+	// StartCapture passes captured each broadcast and multicast that this PC
 	// sends to its home networks, from the moment it returns. Calls never overlap.
 	// captured may change the packet but not keep it. A packet may be as large as
 	// its adapter allows, and its checksums may be unfinished.
-	StartCapture(captured func(packet []byte)) (Capture, error)
+	//
+	// include is an Adapter's Include, or nil. A system that keeps each address to its own
+	// adapter calls it when a program sends to a member from a home address.
+	StartCapture(captured func(packet []byte), include func(netip.Addr) (undo func())) (Capture, error)
 
 	// PublishNames starts publishing, and returns within 250 ms. It cannot fail,
 	// since a room works without names: Names.Status tells how it went.
@@ -62,9 +65,14 @@ type Adapter interface {
 	// HardwareAddr is a TAP's MAC address, and nil for a TUN.
 	HardwareAddr() net.HardwareAddr
 
-	// SetAddress makes addr the one address, and brings the adapter up. It
-	// changes nothing that is already so.
-	SetAddress(addr netip.Addr) error
+	// SetAddress makes addr the one IPv4 address, adds the IPv6 ones that go with it, and brings
+	// the adapter up. It changes nothing that is already so. A broadcast that names no adapter
+	// takes this one if it is preferred, and otherwise only if no other will do. A metric that
+	// the player gives the adapter stays.
+	SetAddress(addr netip.Addr, preferred bool) error
+	// Include has the system take packets from this adapter for another adapter's address, or
+	// for a multicast group that was joined on another, until undo. It returns nil if it cannot.
+	Include(at netip.Addr) (undo func())
 	// Problem says what may keep members' traffic from a working adapter, or is nil.
 	Problem() error
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ghostlan/ghostlan/config"
 	"github.com/ghostlan/ghostlan/internal/fault"
+	"github.com/ghostlan/ghostlan/internal/room/roomkey"
 	"github.com/ghostlan/ghostlan/tunnel"
 )
 
@@ -21,6 +22,14 @@ type Service interface {
 	Disconnect(ctx context.Context) (Status, error)
 	Status(ctx context.Context) (Status, error)
 	Invite(ctx context.Context) (Invite, error)
+	// NewInvite retires the room's invite, and puts out any members that are named.
+	NewInvite(ctx context.Context, remove []string) (Invite, error)
+	Members(ctx context.Context) ([]Member, error)
+	// Promote makes a member an owner, and Rename changes this PC's name. Both return the members.
+	Promote(ctx context.Context, member string) ([]Member, error)
+	Rename(ctx context.Context, name string) ([]Member, error)
+	// Forget deletes a saved room, and returns it.
+	Forget(ctx context.Context, room string) (SavedRoom, error)
 	// Allow opens ports in the present room, or closes them again. Items have the form PORT[-PORT][/tcp|/udp].
 	Allow(ctx context.Context, items []string, remove bool) (Allowed, error)
 	QoS(ctx context.Context, request QoSRequest) ([]QoSResult, error)
@@ -32,7 +41,7 @@ type Service interface {
 
 // ConnectRequest holds settings, never a path: the daemon opens no file that a user names.
 type ConnectRequest struct {
-	// Relay is empty exactly when Listen is set.
+	// Without Relay or Listen, the room has no relay. It must then have an owner.
 	Relay     string           `json:"relay,omitempty"`
 	RelayID   string           `json:"relay_id,omitempty"`
 	Fallback  []netip.AddrPort `json:"fallback,omitempty"`
@@ -46,6 +55,10 @@ type ConnectRequest struct {
 	// A host that asks for Private and gives no Secret gets a random one.
 	Private bool   `json:"private,omitempty"`
 	Secret  []byte `json:"secret,omitempty"`
+	// Ticket comes with the Secret of a room that has an owner.
+	Ticket roomkey.Ticket `json:"ticket,omitzero"`
+	// Members are addresses at which an invite says that a member may be found.
+	Members []netip.AddrPort `json:"members,omitempty"`
 	// Player is the uid or SID whose programs the room may see. The default is the caller.
 	Player string `json:"player,omitempty"`
 	config.Options
@@ -59,6 +72,16 @@ type ConnectRequest struct {
 	Listen string `json:"listen,omitempty"`
 	// Advertise is the HOST[:PORT] that invites give for the relay.
 	Advertise string `json:"advertise,omitempty"`
+
+	// The rest say how to enter, and are not stored.
+
+	// Saved names a saved room, which supplies every setting that is not in Given.
+	Saved string `json:"saved,omitempty"`
+	// Given lists the keys that the player has chosen. If there is a list, even an empty one, a saved room keeps
+	// its name and address unless they are in it, and a host's Room that is the code of its own saved room opens that.
+	Given []string `json:"given,omitzero"`
+	// Switch leaves any other room, and returns to it if this join fails.
+	Switch bool `json:"switch,omitempty"`
 }
 
 // State is where a connection stands.
@@ -87,9 +110,13 @@ type Status struct {
 	// DNS is the local DNS server, and NameResolution how programs reach the names.
 	DNS            netip.AddrPort `json:"dns"`
 	NameResolution string         `json:"name_resolution"`
-	Relay          *Relay         `json:"relay"`
-	Peers          []Peer         `json:"peers"`
-	Discovery      []SharedPort   `json:"discovery"`
+	// Relay is null in a room that has none. DHT is null in a room that does not use it.
+	Relay     *Relay       `json:"relay"`
+	DHT       *DHT         `json:"dht"`
+	Peers     []Peer       `json:"peers"`
+	Discovery []SharedPort `json:"discovery"`
+	// Games are those that members host, this PC included. An open room has none.
+	Games []Game `json:"games"`
 	// Requests are members' attempts at closed ports here, and Waiting this PC's at theirs.
 	Requests []Request      `json:"requests"`
 	Waiting  []Attempt      `json:"waiting"`
@@ -97,6 +124,35 @@ type Status struct {
 	Drops    []Drop         `json:"drops"`
 	Warnings []*fault.Error `json:"warnings"`
 	Error    *fault.Error   `json:"error,omitempty"`
+	// Events are the latest of this connection, the oldest first.
+	Events []Event `json:"events"`
+	// Saved holds the latest room first. It is empty for a caller who may not connect.
+	Saved []SavedRoom `json:"saved"`
+}
+
+// Event is a change in who is present.
+type Event struct {
+	Time time.Time `json:"time"`
+	// Kind is "joined", "left" or "renamed".
+	Kind    string     `json:"kind"`
+	Name    string     `json:"name"`
+	Address netip.Addr `json:"address"`
+	// Former is the name before a renaming.
+	Former string `json:"former,omitempty"`
+}
+
+// SavedRoom is a private room that this PC can return to.
+type SavedRoom struct {
+	Room string `json:"room"`
+	// ID chooses it. It is longer than Room only while another saved room has the same code.
+	ID string `json:"id"`
+	// Name is the player's own there, and Members those of a few others.
+	Name    string   `json:"name"`
+	Members []string `json:"members"`
+	Owner   bool     `json:"owner"`
+	// Relay is empty unless the room is on a named relay.
+	Relay     string    `json:"relay"`
+	LastVisit time.Time `json:"last_visit"`
 }
 
 // Warn adds a warning.
@@ -117,13 +173,38 @@ type Relay struct {
 	RTT      *float64 `json:"rtt_ms"`
 }
 
+// DHT says how the search for members on the BitTorrent DHT stands.
+type DHT struct {
+	// State is "starting", "working" or "blocked"; or "resting" while other members watch for arrivals.
+	State string `json:"state"`
+}
+
+// Member is someone who belongs to a private room, present or away.
+type Member struct {
+	Name        string     `json:"name"`
+	Address     netip.Addr `json:"address"`
+	DNSName     string     `json:"dns_name"`
+	Fingerprint string     `json:"fingerprint"`
+	Present     bool       `json:"present"`
+	Owner       bool       `json:"owner"`
+	Self        bool       `json:"self"`
+	// New is set for one whom this PC first heard of during this visit, unless that is its first.
+	New bool `json:"new"`
+	// LastSeen is null for a member who is present.
+	LastSeen *time.Time `json:"last_seen"`
+}
+
 // Peer is another member.
 type Peer struct {
-	SessionID uint32     `json:"session_id"`
-	Name      string     `json:"name"`
-	Address   netip.Addr `json:"address"`
-	DNSName   string     `json:"dns_name"`
-	Path      Path       `json:"path"`
+	// Fingerprint is set in a private room.
+	Fingerprint string     `json:"fingerprint,omitempty"`
+	SessionID   uint32     `json:"session_id"`
+	Name        string     `json:"name"`
+	Address     netip.Addr `json:"address"`
+	DNSName     string     `json:"dns_name"`
+	Path        Path       `json:"path"`
+	// Via is the name of the member who forwards, on PathMember.
+	Via string `json:"via,omitempty"`
 	// Reachable is false while no path to the member is known to answer, and
 	// null where that cannot be measured.
 	Reachable *bool    `json:"reachable"`
@@ -137,7 +218,7 @@ type Peer struct {
 	MTU *int `json:"mtu"`
 	// Redundant is set while small packets go twice.
 	Redundant bool `json:"redundant"`
-	// WhyRelayed is set in a private room while the relay is the main path.
+	// WhyRelayed is set in a private room while the relay, or a member, is the main path.
 	WhyRelayed *fault.Error `json:"why_relayed,omitempty"`
 }
 
@@ -148,6 +229,7 @@ type Path string
 const (
 	PathRelay  Path = "relay"
 	PathDirect Path = "direct"
+	PathMember Path = "member"
 	PathBoth   Path = "both"
 )
 

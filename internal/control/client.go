@@ -20,8 +20,8 @@ import (
 // A daemon that takes this long over a call that does no waiting is hung.
 const quickCallTimeout = 5 * time.Second
 
-// A disconnect may have to wait for Windows to finish making an adapter.
-const disconnectTimeout = 40 * time.Second
+// A change may have to wait for the disk, the router, or for Windows to finish making an adapter.
+const slowCallTimeout = 40 * time.Second
 
 // Client calls a daemon.
 type Client struct {
@@ -44,14 +44,40 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 
 // Disconnect returns the status that it ended.
 func (c *Client) Disconnect(ctx context.Context) (Status, error) {
-	ctx, cancel := context.WithTimeout(ctx, disconnectTimeout)
-	defer cancel()
-	return call[Status](ctx, c, http.MethodPost, "/v1/disconnect")
+	return slowCall[Status](ctx, c, http.MethodPost, "/v1/disconnect")
 }
 
 // Invite returns the present room's invite.
 func (c *Client) Invite(ctx context.Context) (Invite, error) {
 	return quickCall[Invite](ctx, c, http.MethodGet, "/v1/invite")
+}
+
+// NewInvite retires the room's invite, and puts out any members that are named.
+func (c *Client) NewInvite(ctx context.Context, remove []string) (Invite, error) {
+	if len(remove) == 0 {
+		return slowCall[Invite](ctx, c, http.MethodPost, "/v1/invite")
+	}
+	return slowCall[Invite](ctx, c, http.MethodDelete, "/v1/members?"+url.Values{"member": remove}.Encode())
+}
+
+// Members lists everyone who belongs to the room.
+func (c *Client) Members(ctx context.Context) ([]Member, error) {
+	return quickCall[[]Member](ctx, c, http.MethodGet, "/v1/members")
+}
+
+// Promote makes a member an owner.
+func (c *Client) Promote(ctx context.Context, member string) ([]Member, error) {
+	return slowCall[[]Member](ctx, c, http.MethodPost, "/v1/owners?member="+url.QueryEscape(member))
+}
+
+// Rename changes this PC's name in the room.
+func (c *Client) Rename(ctx context.Context, name string) ([]Member, error) {
+	return slowCall[[]Member](ctx, c, http.MethodPost, "/v1/name?name="+url.QueryEscape(name))
+}
+
+// Forget deletes a saved room.
+func (c *Client) Forget(ctx context.Context, room string) (SavedRoom, error) {
+	return slowCall[SavedRoom](ctx, c, http.MethodDelete, "/v1/saved?room="+url.QueryEscape(room))
 }
 
 // QoS measures the paths to members.
@@ -116,6 +142,12 @@ func (c *Client) Connect(ctx context.Context, request ConnectRequest, progress f
 
 func quickCall[T any](ctx context.Context, c *Client, method, route string) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, quickCallTimeout)
+	defer cancel()
+	return call[T](ctx, c, method, route)
+}
+
+func slowCall[T any](ctx context.Context, c *Client, method, route string) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, slowCallTimeout)
 	defer cancel()
 	return call[T](ctx, c, method, route)
 }

@@ -11,7 +11,7 @@ type Examination struct {
 	Version string `json:"version"`
 	// AdapterError is set, in no room, if the daemon could not make an adapter.
 	AdapterError *fault.Error `json:"adapter_error"`
-	// Relay is null in no room.
+	// Relay is null in no room, and in one that has none.
 	Relay *RelayWays `json:"relay"`
 	// STUN holds the servers that the room may ask.
 	STUN        []string `json:"stun"`
@@ -19,7 +19,9 @@ type Examination struct {
 	// Inbound and Outbound are the fate of a test datagram on the room's adapter.
 	Inbound  Passage `json:"inbound"`
 	Outbound Passage `json:"outbound"`
-	Flows    []Flow  `json:"flows"`
+	// Home is the fate of a search from the home network, in a room without a relay.
+	Home  Passage `json:"home"`
+	Flows []Flow  `json:"flows"`
 }
 
 // RelayWays are the ways to find a relay.

@@ -19,7 +19,9 @@ type recorder struct {
 	request    atomic.Pointer[ConnectRequest]
 }
 
-func (*recorder) Status(context.Context) (Status, error)               { return Status{}, nil }
+func (*recorder) Status(context.Context) (Status, error) {
+	return Status{Saved: []SavedRoom{{Room: "FRIDAY"}}}, nil
+}
 func (*recorder) QoS(context.Context, QoSRequest) ([]QoSResult, error) { return nil, nil }
 func (*recorder) Logging() Logging                                     { return Logging{} }
 func (r *recorder) SetLogging(Logging)                                 { r.privileged.Store(true) }
@@ -45,12 +47,34 @@ func (r *recorder) Examine(context.Context, bool) (Examination, error) {
 	return Examination{}, nil
 }
 
+func (r *recorder) NewInvite(ctx context.Context, _ []string) (Invite, error) { return r.Invite(ctx) }
+func (r *recorder) Promote(ctx context.Context, name string) ([]Member, error) {
+	return r.Rename(ctx, name)
+}
+func (*recorder) Members(context.Context) ([]Member, error) { return nil, nil }
+
+func (r *recorder) Rename(context.Context, string) ([]Member, error) {
+	r.privileged.Store(true)
+	return nil, nil
+}
+
+func (r *recorder) Forget(context.Context, string) (SavedRoom, error) {
+	r.privileged.Store(true)
+	return SavedRoom{}, nil
+}
+
+func (r *recorder) Allow(context.Context, []string, bool) (Allowed, error) {
+	r.privileged.Store(true)
+	return Allowed{}, nil
+}
+
 // FuzzAPI makes any call with any body, as root and as a stranger.
 func FuzzAPI(f *testing.F) {
 	f.Add("POST /v1/connect", `{"relay":"a:1","fallback":["192.0.2.1:1"],"address":"10.80.0.2","secret":"AA==","allow":["1"],"game_port":1}`)
 	for _, call := range []string{
 		"GET /v1/status", "GET /v1/qos?member=a&probes=3&bandwidth=true", "POST /v1/disconnect", "GET /v1/invite",
 		"HEAD /v1/invite", "POST /v1/log?detailed=1", "GET /v1/log", "GET /v1/doctor?adapter=tap", "GET /v1/status/../%69nvite",
+		"GET /v1/members", "DELETE /v1/members?member=a", "DELETE /v1/members", "POST /v1/invite", "POST /v1/owners?member=a", "POST /v1/name?name=a", "DELETE /v1/saved?room=A",
 	} {
 		f.Add(call, "")
 	}
@@ -64,6 +88,9 @@ func FuzzAPI(f *testing.F) {
 			newHandler(service).ServeHTTP(answer, request.WithContext(context.WithValue(t.Context(), callerKey{}, &callerConn{caller: from})))
 			if service.privileged.Load() && (from != root || answer.Code != http.StatusOK) {
 				t.Fatalf("%q from %v was carried out, and got %d", call, from, answer.Code)
+			}
+			if from != root && strings.Contains(answer.Body.String(), `"room":"FRIDAY"`) {
+				t.Fatalf("%q showed a stranger the saved rooms", call)
 			}
 			if asked := service.request.Load(); asked != nil {
 				checkCrossesAgain(t, *asked)

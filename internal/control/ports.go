@@ -38,3 +38,13 @@ type Request struct {
 type Allowed struct {
 	Allowed []string `json:"allowed"`
 }
+
+// Game is one that a member hosts.
+type Game struct {
+	Member string `json:"member"`
+	// Game is empty if it is not known which game it is.
+	Game     string     `json:"game"`
+	Address  netip.Addr `json:"address"`
+	Port     uint16     `json:"port"`
+	Protocol string     `json:"protocol"`
+}

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"runtime"
+	"slices"
 	"strconv"
 	"time"
 
@@ -40,7 +41,8 @@ type server struct {
 func newHandler(service Service) http.Handler {
 	s := server{service, rate.NewLimiter(rate.Every(strangerQoSInterval), 1)}
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /v1/status", answer(func(r *http.Request) (Status, error) { return service.Status(r.Context()) }))
+	mux.HandleFunc("GET /v1/status", answer(s.status))
+	mux.HandleFunc("GET /v1/members", answer(func(r *http.Request) ([]Member, error) { return service.Members(r.Context()) }))
 	mux.HandleFunc("GET /v1/qos", answer(s.qos))
 	mux.HandleFunc("GET /v1/runtime", answer(runtimeInfo))
 	mux.HandleFunc("GET /v1/log", answer(func(*http.Request) (Logging, error) { return service.Logging(), nil }))
@@ -48,6 +50,11 @@ func newHandler(service Service) http.Handler {
 	mux.HandleFunc("POST /v1/connect", trustedOnly(s.connect))
 	mux.HandleFunc("POST /v1/disconnect", trustedOnly(answer(func(r *http.Request) (Status, error) { return service.Disconnect(r.Context()) })))
 	mux.HandleFunc("GET /v1/invite", trustedOnly(answer(func(r *http.Request) (Invite, error) { return service.Invite(r.Context()) })))
+	mux.HandleFunc("POST /v1/invite", trustedOnly(answer(func(r *http.Request) (Invite, error) { return service.NewInvite(r.Context(), nil) })))
+	mux.HandleFunc("DELETE /v1/members", trustedOnly(answer(s.remove)))
+	mux.HandleFunc("POST /v1/owners", trustedOnly(answerFor("member", service.Promote)))
+	mux.HandleFunc("POST /v1/name", trustedOnly(answerFor("name", service.Rename)))
+	mux.HandleFunc("DELETE /v1/saved", trustedOnly(answerFor("room", service.Forget)))
 	mux.HandleFunc("POST /v1/allow", trustedOnly(answer(s.allow)))
 	mux.HandleFunc("DELETE /v1/allow", trustedOnly(answer(s.allow)))
 	mux.HandleFunc("GET /v1/doctor", trustedOnly(answer(s.examine))) // flows tell who plays what
@@ -116,12 +123,23 @@ func answer[T any](call func(*http.Request) (T, error)) http.HandlerFunc {
 	}
 }
 
+// answerFor is answer for a call that takes one parameter.
+func answerFor[T any](parameter string, call func(context.Context, string) (T, error)) http.HandlerFunc {
+	return answer(func(r *http.Request) (value T, err error) {
+		given := r.URL.Query()[parameter]
+		if len(given) != 1 || given[0] == "" {
+			return value, fault.Newf(fault.BadUsage, "no %s is given, or more than one", parameter).Fix("give one")
+		}
+		return call(r.Context(), given[0])
+	})
+}
+
 func writeError(w http.ResponseWriter, err error) {
 	failure, code := fault.From(err), http.StatusConflict
 	switch failure.Code {
 	case fault.BadUsage:
 		code = http.StatusBadRequest
-	case fault.UnknownMember:
+	case fault.UnknownMember, fault.UnknownRoom:
 		code = http.StatusNotFound
 	case fault.Internal:
 		code = http.StatusInternalServerError
@@ -185,6 +203,23 @@ func (s server) connect(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	writeLine(w, connectEvent{Status: &status})
+}
+
+// status keeps from other users whom the player has played with.
+func (s server) status(r *http.Request) (Status, error) {
+	status, err := s.service.Status(r.Context())
+	if !callerOf(r).trusted() {
+		status.Saved = []SavedRoom{}
+	}
+	return status, err
+}
+
+func (s server) remove(r *http.Request) (Invite, error) {
+	members := r.URL.Query()["member"]
+	if len(members) == 0 || slices.Contains(members, "") {
+		return Invite{}, fault.New(fault.BadUsage, "no member is named").Fix("give a name, an address or a fingerprint")
+	}
+	return s.service.NewInvite(r.Context(), members)
 }
 
 func (s server) qos(r *http.Request) ([]QoSResult, error) {

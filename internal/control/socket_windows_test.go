@@ -72,7 +72,7 @@ func TestOtherUsersMayLookButNotDrive(t *testing.T) {
 		for call, open := range map[string]bool{"GET /v1/runtime": true, "GET /v1/invite": false, "POST /v1/connect": false, "POST /v1/disconnect": false} {
 			method, path, _ := strings.Cut(call, " ")
 			answer := httptest.NewRecorder()
-			newHandler(nil).ServeHTTP(answer, httptest.NewRequestWithContext(ctx, method, path, nil))
+			newHandler(struct{ Service }{}).ServeHTTP(answer, httptest.NewRequestWithContext(ctx, method, path, nil))
 			refused := answer.Code == http.StatusForbidden && strings.Contains(answer.Body.String(), advice)
 			if open && answer.Code != http.StatusOK || !open && !refused {
 				t.Errorf("%s by %q: %d %s", call, who.user, answer.Code, answer.Body)

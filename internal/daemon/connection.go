@@ -3,13 +3,15 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/ghostlan/ghostlan/internal/control"
-	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/room"
 	"github.com/ghostlan/ghostlan/internal/room/roomkey"
 	"github.com/ghostlan/ghostlan/internal/sys/wake"
@@ -20,6 +22,8 @@ const (
 	// changes, within these limits.
 	minSessionRetry = 500 * time.Millisecond
 	maxSessionRetry = 5 * time.Second
+	// A room that keeps asking for new keys is failing like any other.
+	newKeyBurst = 3
 )
 
 // connection is the player's wish to be in a room, from connect to disconnect.
@@ -40,6 +44,22 @@ type connection struct {
 	// forwarded is nil unless the router is to forward the embedded relay's port.
 	forwarded *forwardedPort
 
+	// previous is the room that was left for this one, to return to if the join fails.
+	previous *control.ConnectRequest
+	// founder is the key of a room that this connection has made.
+	founder []byte
+	// savedBefore is the saved room's request from before this connection, which a retired invite must not replace.
+	savedBefore *control.ConnectRequest
+	// present is who was there at the last look. The session's goroutine owns it.
+	present []control.Peer
+
+	// saving keeps an older View from being stored over a newer, and guards the two below.
+	saving sync.Mutex
+	// active is the request that a restart would restore.
+	active control.ConnectRequest
+	// unstored has new keys for a join that has not yet succeeded.
+	unstored *room.Memory
+
 	// allowing is held while the allowed ports change, and while a session takes them up.
 	allowing sync.Mutex
 
@@ -50,20 +70,26 @@ type connection struct {
 	established bool
 	callers     int
 	session     *session
+	events      []control.Event
 	// failure is why the last session ended, until another is running.
 	failure error
 	// changed is closed, and replaced, when the status changes.
 	changed chan struct{}
 }
 
-func startConnection(system system, store *store, log *slog.Logger, request control.ConnectRequest, restore bool) *connection {
-	if request.Private && request.Secret == nil {
-		code, secret := roomkey.NewRoom()
-		request.Room, request.Secret = cmp.Or(request.Room, code), secret
-	}
+func startConnection(system system, store *store, log *slog.Logger, request control.ConnectRequest, restore bool, previous *control.ConnectRequest) *connection {
 	c := &connection{
-		system: system, store: store, log: log, request: request, established: restore,
+		system: system, store: store, log: log, request: request, established: restore, previous: previous,
 		done: make(chan struct{}), network: make(chan struct{}, 1), changed: make(chan struct{}),
+	}
+	if founds(request) {
+		founder := roomkey.NewIdentity()
+		code, _ := roomkey.NewRoom()
+		c.request.Room, c.request.Secret, c.request.Ticket = cmp.Or(request.Room, code), founder.RoomSecret(), roomkey.NewTicket(1)
+		c.founder = founder.Seed
+	}
+	if c.savedBefore = store.visit(placeOf(c.request)).Request; restore {
+		c.active = request
 	}
 	c.forwarded = newForwardedPort(system, request)
 	c.ctx, c.cancel = context.WithCancel(context.Background())
@@ -75,23 +101,26 @@ func (c *connection) run() {
 	defer close(c.done)
 	defer c.workers.Wait()
 	defer c.cancel()
-	c.workers.Go(c.watchNetwork)
+	first := c.system.fingerprint() // before any session looks at the network
+	c.workers.Go(func() { c.watchNetwork(first) })
 	defer func() {
 		if c.stopRelay != nil {
 			c.stopRelay()
 		}
 	}()
-	for {
+	for newKeys := rate.NewLimiter(rate.Every(maxSessionRetry), newKeyBurst); ; {
 		err := c.runSession()
 		if c.ctx.Err() != nil {
 			return
+		} else if errors.Is(err, room.ErrNewKey) && newKeys.Allow() {
+			continue
 		}
 		var retry bool
 		c.update(func() {
 			if c.failure == nil || c.failure.Error() != err.Error() {
 				c.log.Warn("cannot be in the room", "error", err)
 			}
-			c.failure, retry = err, c.established
+			c.failure, retry = err, c.established && !isFinal(err)
 			if !retry {
 				c.cancel()
 			}
@@ -103,10 +132,10 @@ func (c *connection) run() {
 }
 
 // watchNetwork tells a move from the chatter of containers, Wi-Fi scans and IPv6 routers.
-func (c *connection) watchNetwork() {
+func (c *connection) watchNetwork(last string) {
 	// The event after a move counts too: the session looks a moment later, and may
 	// have seen a state that was gone by the next fingerprint.
-	last, settling := "", false
+	settling := false
 	err := c.system.Watch(c.ctx, func(woke bool) {
 		now := c.system.fingerprint()
 		moved := woke || now != last
@@ -150,7 +179,7 @@ func (c *connection) runSession() (err error) {
 		}
 	}
 	c.allowing.Lock()
-	s, err := openSession(c.system, c.log, request, c.store.visit(placeOf(request)), restore)
+	s, err := openSession(c.system, c.log, request, c.memory(request), c.store.knownNodes(), restore)
 	if err == nil {
 		c.update(func() { c.session, c.failure = s, nil })
 	}
@@ -159,26 +188,9 @@ func (c *connection) runSession() (err error) {
 		return err
 	}
 	defer c.update(func() { c.session = nil })
-	return s.run(c.ctx, c.network, &c.moved, func(view room.View) { c.record(s, view) })
-}
-
-// record stores a membership before anyone is told of it, so that a player who
-// has seen "connected" gets the room back after a crash.
-func (c *connection) record(s *session, view room.View) {
-	c.mu.Lock()
-	first, ready := !c.established, view.Ready && c.ctx.Err() == nil
-	if ready { // under the lock, so that an abandoned join is never stored
-		c.request.Room, c.established = view.Relay.Room, true
-	}
-	request := c.request
-	c.mu.Unlock()
-	if ready {
-		c.store.remember(visit{place: placeOf(request), Memory: view.Memory})
-		if first {
-			c.store.setActive(request)
-		}
-	}
-	c.update(func() { s.ready = ready })
+	err = s.run(c.ctx, c.network, &c.moved, func(view room.View) { c.record(s, view) })
+	c.conclude(s, err)
+	return err
 }
 
 func (c *connection) update(change func()) {
@@ -189,15 +201,19 @@ func (c *connection) update(change func()) {
 	c.changed = make(chan struct{})
 }
 
+func (c *connection) nextChange() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.changed
+}
+
 // await returns when traffic can flow, or with the first reason that it cannot.
 func (c *connection) await(ctx context.Context, progress func(string)) (control.Status, error) {
 	for last := ""; ; {
-		c.mu.Lock()
-		changed := c.changed
-		c.mu.Unlock()
+		changed := c.nextChange()
 		switch status := c.status(); {
 		case status.State == control.Connected:
-			status.Warnings = append(status.Warnings, c.store.warnings()...)
+			status.Warnings, status.Saved = append(status.Warnings, c.store.warnings()...), c.store.saved()
 			return status, nil
 		case status.State == control.Disconnected:
 			if status.Error != nil {
@@ -254,19 +270,22 @@ func (c *connection) currentSession() *session {
 	return c.session
 }
 
-// conflict returns nil if the request is for this very connection.
-func (c *connection) conflict(request control.ConnectRequest) error {
-	have := c.settings()
-	message := fault.Textf("already in room %s", have.Room)
-	if have.Room == "" {
-		message = "already joining a room"
+func (c *connection) isEstablished() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.established
+}
+
+// fallBack returns the room to be in if the next join fails, or nil.
+func (c *connection) fallBack() *control.ConnectRequest {
+	if c.isEstablished() {
+		return new(c.settings())
 	}
-	switch setting := difference(have, request); setting {
-	case "":
-		return nil
-	case "room":
-	default:
-		message += ", with another " + setting
-	}
-	return fault.Newf(fault.AlreadyConnected, "%s", message).Fix("%s", fault.LeaveFirst)
+	return c.previous
+}
+
+// needs reports whether the connection is in the room, is joining it, or may have to return to it.
+func (c *connection) needs(p place) bool {
+	back := c.fallBack()
+	return placeOf(c.settings()).is(p) || back != nil && placeOf(*back).is(p)
 }

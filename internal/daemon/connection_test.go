@@ -25,7 +25,7 @@ func TestChatterIsNotAMove(t *testing.T) {
 			network     string
 			woke, moved bool
 		}{
-			{"home", false, true}, {"home", false, true}, {"home", false, false}, {"home", false, false},
+			{"home", false, false}, {"cafe", false, true}, {"home", false, true}, {"home", false, true}, {"home", false, false},
 			{"home", true, true}, {"home", false, true}, {"home", false, false},
 			{"hotel", false, true},
 		} {
@@ -37,5 +37,5 @@ func TestChatterIsNotAMove(t *testing.T) {
 			<-c.network
 		}
 	}}
-	c.watchNetwork()
+	c.watchNetwork("home")
 }

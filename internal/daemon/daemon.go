@@ -9,12 +9,16 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/meet/portmap"
 	"github.com/ghostlan/ghostlan/internal/sys/statedir"
 )
+
+// A failed change of rooms is reported once the old one is back, or after this long.
+const goBackTimeout = 5 * time.Second
 
 // Options configure a Daemon.
 type Options struct {
@@ -87,7 +91,8 @@ func (d *Daemon) Run(ctx context.Context) error {
 	cleaning.Go(func() { d.system.router.CleanUp(ctx) })
 	if request, ok := d.store.active(); ok {
 		d.log.Info("restoring the connection", "room", request.Room)
-		d.start(request, true)
+		d.store.adopt(request)
+		d.start(request, true, nil)
 	}
 	err := control.Serve(ctx, d.listener, d)
 	d.change.Lock()
@@ -96,12 +101,12 @@ func (d *Daemon) Run(ctx context.Context) error {
 	if c := d.connection(); c != nil {
 		c.stop()
 	}
-	d.store.flush()
+	_ = d.store.flush() // it logs a failure
 	return err
 }
 
-func (d *Daemon) start(request control.ConnectRequest, restore bool) *connection {
-	c := startConnection(d.system, d.store, d.log, request, restore)
+func (d *Daemon) start(request control.ConnectRequest, restore bool, previous *control.ConnectRequest) *connection {
+	c := startConnection(d.system, d.store, d.log, request, restore, previous)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.current = c
@@ -114,39 +119,78 @@ func (d *Daemon) connection() *connection {
 	return d.current
 }
 
-// Connect implements control.Service.
-func (d *Daemon) Connect(ctx context.Context, request control.ConnectRequest, progress func(string)) (control.Status, error) {
-	request, err := normalise(request)
-	if err != nil {
-		return control.Status{}, err
+// running returns nil if the connection has ended.
+func (d *Daemon) running() *connection {
+	if c := d.connection(); c != nil && c.ctx.Err() == nil {
+		return c
 	}
-	c, err := d.begin(request)
-	if err != nil {
-		return control.Status{}, err
-	}
-	defer c.removeCaller()
-	if err := c.conflict(request); err != nil {
-		return control.Status{}, err
-	}
-	return c.await(ctx, progress)
+	return nil
 }
 
-// begin returns the running connection, or else a new one for the request, with one more caller.
-func (d *Daemon) begin(request control.ConnectRequest) (*connection, error) {
+// Connect implements control.Service.
+func (d *Daemon) Connect(ctx context.Context, asked control.ConnectRequest, progress func(string)) (control.Status, error) {
+	c, left, err := d.begin(asked)
+	if err != nil {
+		return control.Status{}, err
+	}
+	if left != "" {
+		progress("leaving room " + left)
+	}
+	status, err := c.await(ctx, progress)
+	c.removeCaller()
+	if back := d.goBack(c); back != nil {
+		progress("going back to room " + c.previous.Room)
+		ctx, cancel := context.WithTimeout(ctx, goBackTimeout)
+		defer cancel()
+		_, _ = back.await(ctx, func(string) {}) // it keeps trying
+	}
+	return status, err
+}
+
+// begin returns the connection for the request, with one more caller, and the code of any room that it has left for it.
+func (d *Daemon) begin(asked control.ConnectRequest) (c *connection, left string, err error) {
 	d.change.Lock()
 	defer d.change.Unlock()
 	if d.closed {
-		return nil, errCancelled
+		return nil, "", errCancelled
 	}
-	if c := d.connection(); c != nil {
-		if c.addCaller() {
-			return c, nil
+	present := d.running()
+	request, err := d.store.recall(asked, present)
+	if err != nil {
+		return nil, "", err
+	}
+	var previous *control.ConnectRequest
+	if present != nil {
+		if have := present.settings(); asked.Switch && leadsElsewhere(have, request) {
+			present.stop()
+			previous, left = present.fallBack(), have.Room
+		} else if err := conflict(have, request); err != nil {
+			return nil, "", err
+		} else if present.addCaller() {
+			return present, "", nil
 		}
-		c.stop() // it may still be undoing its work
 	}
-	c := d.start(request, false)
+	if ended := d.connection(); ended != nil {
+		ended.stop() // it may still be undoing its work
+		take(&previous, ended.previous, !ended.isEstablished())
+	}
+	c = d.start(request, false, previous)
 	c.addCaller()
-	return c, nil
+	return c, left, nil
+}
+
+// goBack returns to the room that was left for a join that has failed, unless something else has been asked for since.
+func (d *Daemon) goBack(failed *connection) *connection {
+	if failed.previous == nil || failed.ctx.Err() == nil {
+		return nil
+	}
+	d.change.Lock()
+	defer d.change.Unlock()
+	if d.closed || d.connection() != failed || failed.isEstablished() {
+		return nil
+	}
+	failed.stop()
+	return d.start(*failed.previous, true, nil)
 }
 
 // Disconnect implements control.Service.
@@ -177,7 +221,7 @@ func (d *Daemon) Status(context.Context) (control.Status, error) {
 	if status.State != control.Disconnected {
 		status.Warnings = append(status.Warnings, c.forwarded.warnings()...)
 	}
-	status.Warnings = append(status.Warnings, d.store.warnings()...)
+	status.Warnings, status.Saved = append(status.Warnings, d.store.warnings()...), d.store.saved()
 	return status, nil
 }
 
@@ -200,7 +244,7 @@ func (d *Daemon) QoS(ctx context.Context, request control.QoSRequest) ([]control
 func (d *Daemon) activeSession() (*connection, *session, error) {
 	if c := d.connection(); c != nil {
 		if s := c.currentSession(); s != nil {
-			if now := s.room.View().Relay; now.RelayAddress.IsValid() && now.Room != "" {
+			if now := s.room.View(); now.Room != "" && (now.Ready || now.Relay.RelayAddress.IsValid() || !hasRelay(c.settings())) {
 				return c, s, nil
 			}
 		}

@@ -97,6 +97,9 @@ func TestBadRequestsStartNothing(t *testing.T) {
 	for name, spoil := range map[string]func(*control.ConnectRequest){
 		"no game port":       func(r *control.ConnectRequest) { r.GamePort = 0 },
 		"no relay":           func(r *control.ConnectRequest) { r.Relay = "" },
+		"no relay or owner":  func(r *control.ConnectRequest) { r.Relay, r.Secret = "", make([]byte, 16) },
+		"short ticket":       func(r *control.ConnectRequest) { r.Secret, r.Ticket.Number = make([]byte, 16), 1 },
+		"empty member":       func(r *control.ConnectRequest) { r.Members = make([]netip.AddrPort, 1) },
 		"two relays":         func(r *control.ConnectRequest) { r.Listen = r.Relay },
 		"room":               func(r *control.ConnectRequest) { r.Room = "TOOLONGACODE" },
 		"escape in name":     func(r *control.ConnectRequest) { r.Name = "a\x1b[2J" },

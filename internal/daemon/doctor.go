@@ -12,7 +12,8 @@ import (
 // Examine implements control.Service. The caller names no address, port or path.
 func (d *Daemon) Examine(ctx context.Context, tap bool) (control.Examination, error) {
 	exam := control.Examination{
-		Version: version.String(), STUN: []string{}, Inbound: control.Untested, Outbound: control.Untested, Flows: []control.Flow{},
+		Version: version.String(), STUN: []string{}, Inbound: control.Untested, Outbound: control.Untested, Home: control.Untested,
+		Flows: []control.Flow{},
 	}
 	c := d.connection()
 	if c.status().State == control.Disconnected {
@@ -24,9 +25,13 @@ func (d *Daemon) Examine(ctx context.Context, tap bool) (control.Examination, er
 	if request.Private && !request.NoDirect {
 		exam.STUN = append(exam.STUN, request.STUN...)
 	}
-	exam.Relay = &control.RelayWays{
-		Address: relayAddress(request), ID: request.RelayID,
-		Fallback: append([]netip.AddrPort{}, request.Fallback...), Resolvers: append([]netip.AddrPort{}, request.Resolvers...),
+	if hasRelay(request) {
+		exam.Relay = &control.RelayWays{
+			Address: relayAddress(request), ID: request.RelayID,
+			Fallback: append([]netip.AddrPort{}, request.Fallback...), Resolvers: append([]netip.AddrPort{}, request.Resolvers...),
+		}
+	} else if !request.NoDirect {
+		exam.Home = d.system.knockAtHome()
 	}
 	if s := c.currentSession(); s != nil {
 		s.room.Examine(ctx, &exam)

@@ -23,7 +23,7 @@ func FuzzStoredState(f *testing.F) {
 		`"address":"10.80.0.42","relay_address":"192.0.2.1:40001","relay_id":"0100000000000000","static_key":"AA=="}]}`
 	f.Add(`{"version":1,"data":{"relay":"192.0.2.1","room":"SK8","name":"al","game_port":1,"fallback":["192.0.2.2:1"]}}`, rooms, "Bücher.example:1")
 	f.Add(`{"version":1,"data":{"listen":":9","advertise":"a.example","room":"A","game_port":1,"secret":"AAAAAAAAAAAAAAAAAAAAAA=="}}`, rooms[:60], "[fe80::1%eth0]:2")
-	f.Add(`{"version":2}`, "", "::ffff:192.0.2.1")
+	f.Add(`{"version":3}`, "", "::ffff:192.0.2.1")
 	dir := statedir.Dir(f.TempDir())
 	f.Fuzz(func(t *testing.T, active, rooms, address string) {
 		checkAddress(t, address)
@@ -58,7 +58,7 @@ func FuzzStoredState(f *testing.F) {
 func checkRestorable(t *testing.T, request control.ConnectRequest, last visit) {
 	config := clientConfig(request)
 	config.Memory = last.Memory.Memory
-	if _, err := relayclient.New(nil, config); err != nil {
+	if _, err := relayclient.New(nil, config); err != nil && hasRelay(request) {
 		t.Fatalf("%+v passed the check, but: %v", request, err)
 	}
 	if shown := request.Relay + request.Room + request.Name + request.Advertise; shown != safetext.Clean(shown) {

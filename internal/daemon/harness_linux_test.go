@@ -31,13 +31,15 @@ var quiet = slog.New(slog.DiscardHandler)
 // idleSystem changes nothing, and counts the adapters that are open.
 type idleSystem struct{ adapters *atomic.Int32 }
 
-func (s idleSystem) OpenTAP(mtu int) (vnet.Adapter, error)         { return s.OpenTUN(mtu) }
-func (idleSystem) CheckDriver(bool) error                          { return nil }
-func (idleSystem) CheckOverlap(vnet.Adapter) (string, error)       { return "", nil }
-func (idleSystem) Watch(ctx context.Context, _ func(bool)) error   { <-ctx.Done(); return nil }
-func (idleSystem) StartCapture(func([]byte)) (vnet.Capture, error) { return nil, nil }
-func (idleSystem) PublishNames(vnet.NameConfig) vnet.Names         { return noNames{} }
-func (idleSystem) CleanUp() error                                  { return nil }
+func (s idleSystem) OpenTAP(mtu int) (vnet.Adapter, error)       { return s.OpenTUN(mtu) }
+func (idleSystem) CheckDriver(bool) error                        { return nil }
+func (idleSystem) CheckOverlap(vnet.Adapter) (string, error)     { return "", nil }
+func (idleSystem) Watch(ctx context.Context, _ func(bool)) error { <-ctx.Done(); return nil }
+func (idleSystem) StartCapture(func([]byte), func(netip.Addr) func()) (vnet.Capture, error) {
+	return nil, nil
+}
+func (idleSystem) PublishNames(vnet.NameConfig) vnet.Names { return noNames{} }
+func (idleSystem) CleanUp() error                          { return nil }
 
 func (s idleSystem) OpenTUN(int) (vnet.Adapter, error) {
 	s.adapters.Add(1)
@@ -55,7 +57,8 @@ func (idleAdapter) Index() int                                 { return 0 }
 func (idleAdapter) HardwareAddr() net.HardwareAddr             { return nil }
 func (idleAdapter) Problem() error                             { return nil }
 func (idleAdapter) BatchSize() int                             { return 1 }
-func (idleAdapter) SetAddress(netip.Addr) error                { return nil }
+func (idleAdapter) Include(netip.Addr) func()                  { return nil }
+func (idleAdapter) SetAddress(netip.Addr, bool) error          { return nil }
 func (idleAdapter) Write(buffers [][]byte, _ int) (int, error) { return len(buffers), nil }
 
 func (a idleAdapter) Read([][]byte, []int, int) (int, error) {
@@ -97,9 +100,10 @@ func startDaemon(t *testing.T, state string, ownAddresses ...string) *testDaemon
 	}
 	d := &testDaemon{Daemon: inner, t: t}
 	d.system = system{
-		router:     portmap.New(portmap.Config{Route: func() localnet.Route { return localnet.Route{} }}),
-		serveRelay: realSystem.serveRelay,
-		System:     idleSystem{&d.adapters},
+		router:      portmap.New(portmap.Config{Route: func() localnet.Route { return localnet.Route{} }}),
+		serveRelay:  realSystem.serveRelay,
+		fingerprint: func() string { return "" },
+		System:      idleSystem{&d.adapters},
 		resolve: func(_ context.Context, host string) []netip.Addr {
 			return map[string][]netip.Addr{"resolves.example.net": {netip.MustParseAddr("203.0.113.9")}}[host]
 		},

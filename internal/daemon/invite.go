@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -33,7 +34,19 @@ func (d *Daemon) Invite(ctx context.Context) (control.Invite, error) {
 	if err != nil {
 		return control.Invite{}, err
 	}
-	request, now := c.settings(), s.room.View().Relay
+	request, view := c.settings(), s.room.View()
+	if hasOwner(request) && view.Ticket.Number == 0 {
+		return control.Invite{}, fault.New(fault.NoInvite, "this PC does not hold the room's present invite, and an owner must come by first").
+			Fix("ask an owner for the invite, or try again once one has been in the room")
+	}
+	if !hasRelay(request) {
+		view = c.awaitMapping(ctx, s)
+		request.Ticket = view.Ticket
+		return inviteWithoutRelay(request, memberAddresses(view, d.system.addresses(), maxInviteMembers))
+	}
+	request.Ticket, request.Members = view.Ticket, memberAddresses(view, d.system.addresses(), maxInviteMembers-1)
+	now := view.Relay
+	now.Room, now.RelayID = view.Room, cmp.Or(now.RelayID, request.RelayID)
 	// The advertised name's addresses are what a friend with broken DNS needs.
 	if advertised, err := hostport.Parse(request.Advertise, ghost.DefaultPort); err == nil {
 		lookup, cancel := context.WithTimeout(ctx, resolveTimeout)
@@ -48,7 +61,7 @@ func (d *Daemon) Invite(ctx context.Context) (control.Invite, error) {
 }
 
 // makeInvite describes the room as another PC would reach it. own holds this
-// PC's addresses, and mapping is that of the embedded relay's port.
+// PC's addresses, and mapping is that of the embedded relay's port. The request has the Ticket and Members to give.
 func makeInvite(request control.ConnectRequest, now relayclient.Status, own []netip.Addr, mapping portmap.Status) (control.Invite, error) {
 	host, err := hostport.Parse(relayAddress(request), ghost.DefaultPort)
 	if err != nil {
@@ -79,11 +92,13 @@ func makeInvite(request control.ConnectRequest, now relayclient.Status, own []ne
 	}
 
 	invite := config.Invite{
-		Relay: host.String(), Room: now.Room, Secret: request.Secret, RelayID: now.RelayID,
+		Relay: host.String(), Room: now.Room, Secret: request.Secret, Ticket: request.Ticket, RelayID: now.RelayID,
 		TLSPort: now.TLSPort, TLSPin: now.TLSPin, Token: request.Token,
 	}
 	if !request.Private {
 		invite.GamePort = request.GamePort
+	} else if !onThisPC && request.Listen == "" { // or the relay's addresses are this PC's already
+		invite.Members = request.Members
 	}
 	reachable := addrs
 	if addr, numeric := host.Numeric(); numeric {

@@ -11,6 +11,7 @@ import (
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/meet/portmap"
+	"github.com/ghostlan/ghostlan/internal/room"
 	"github.com/ghostlan/ghostlan/relayclient"
 )
 
@@ -129,6 +130,41 @@ func TestOnlyARelayOnTheRoutersSideIsMapped(t *testing.T) {
 	} {
 		if got := newForwardedPort(machine, control.ConnectRequest{Listen: listen}) != nil; got != want {
 			t.Errorf("--listen %q: mapped is %v", listen, got)
+		}
+	}
+}
+
+func TestAnInviteNamesOnlyAddressesThatWorkUnasked(t *testing.T) {
+	const observed = "203.0.113.99:5"
+	for _, c := range []struct {
+		own, mapped string
+		limit       int
+		want        string
+	}{
+		{"192.168.1.20 172.17.0.1", "", 3, "[192.168.1.20:5]"},
+		{"192.168.1.20 2001:db8::7 2001:db8::8", "203.0.113.7:6", 3, "[203.0.113.7:6 [2001:db8::7]:5 192.168.1.20:5]"},
+		{"192.168.1.20 2001:db8::7", "203.0.113.7:6", 2, "[203.0.113.7:6 192.168.1.20:5]"},
+		{"2001:db8::7 198.51.100.7", "", 3, "[198.51.100.7:5]"},
+	} {
+		view, own := room.View{Memory: room.Memory{Port: 5}}, []netip.Addr{}
+		view.Reach.Addresses = []netip.AddrPort{netip.MustParseAddrPort(observed)}
+		for text := range strings.FieldsSeq(c.own) {
+			own = append(own, netip.MustParseAddr(text))
+			view.Reach.Addresses = append(view.Reach.Addresses, netip.AddrPortFrom(netip.MustParseAddr(text), 5))
+		}
+		if c.mapped != "" {
+			view.Reach.Mapping = portmap.Status{State: portmap.Mapped, Outside: netip.MustParseAddrPort(c.mapped)}
+		}
+		addrs := memberAddresses(view, own, c.limit)
+		if fmt.Sprint(addrs) != c.want {
+			t.Errorf("%+v: %v", c, addrs)
+		}
+		request := *savedVisit("SK8", true).Request
+		for _, request.DHT = range [][]string{{}, {"192.0.2.1:6881"}} {
+			got, err := inviteWithoutRelay(request, addrs)
+			if err != nil || !strings.HasPrefix(got.Invite, "ghostlan://room/SK8/") || got.HomeOnly != (len(request.DHT) == 0 && c.want == "[192.168.1.20:5]") {
+				t.Errorf("%+v with DHT %v: %+v, %v", c, request.DHT, got, err)
+			}
 		}
 	}
 }

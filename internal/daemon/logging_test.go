@@ -42,10 +42,13 @@ func TestARepeatedMessageIsThrottledAndHidesNoOther(t *testing.T) {
 			log.With("room", "SK8").Info("again")
 			log.Debug("detail")
 		}
+		for range 1000 {
+			log.Info("other")
+		}
 		log.Warn("rare")
 		time.Sleep(logInterval)
 		log.Info("again")
-		for text, want := range map[string]int{"msg=again": logBurst + 1, "msg=detail": 1000, "msg=rare": 1, "like_this_skipped=960": 1} {
+		for text, want := range map[string]int{"msg=again": logBurst + logShared + 1, "msg=other": logBurst, "msg=detail": 1000, "msg=rare": 1, "like_this_skipped=940": 1} {
 			if got := strings.Count(out.String(), text); got != want {
 				t.Errorf("%s came %d times; want %d", text, got, want)
 			}

@@ -36,7 +36,7 @@ func (d *Daemon) Allow(_ context.Context, items []string, remove bool) (control.
 	if err != nil {
 		return control.Allowed{}, err
 	}
-	if !c.store.setAllowed(placeOf(request), allowed) {
+	if !c.store.amend(placeOf(request), func(v *visit) { v.Allowed = allowed }) {
 		return control.Allowed{}, errNotYet
 	}
 	d.log.Info("the allowed ports have changed", "allowed", strings.Join(allowed, " "))

@@ -14,7 +14,7 @@ import (
 	"github.com/ghostlan/ghostlan/internal/fault"
 )
 
-func TestAPrivateRoomComesBackAndItsSecretGoesWithDisconnect(t *testing.T) {
+func TestAPrivateRoomComesBackAndItsSecretGoesWithForget(t *testing.T) {
 	dir, relay := t.TempDir(), startRelay(t)
 	host := startDaemon(t, t.TempDir(), "198.51.100.7")
 	host.connect(control.ConnectRequest{Relay: relay, Name: "alice", GamePort: 1, Host: true, Private: true})
@@ -31,7 +31,7 @@ func TestAPrivateRoomComesBackAndItsSecretGoesWithDisconnect(t *testing.T) {
 	request := control.ConnectRequest{Relay: relay, Room: invite.Room, Name: "bob", GamePort: 1, Secret: make([]byte, 16)}
 	_, err = guest.tryConnect(request)
 	expectCode(t, err, fault.WrongPassword)
-	request.Secret = invite.Secret
+	request.Secret, request.Ticket = invite.Secret, invite.Ticket
 	before := guest.connect(request)
 	guest.stop()
 	guest = startDaemon(t, dir)
@@ -39,10 +39,15 @@ func TestAPrivateRoomComesBackAndItsSecretGoesWithDisconnect(t *testing.T) {
 		t.Errorf("was %+v, is %+v", before, after)
 	}
 
-	if err := os.WriteFile(filepath.Join(dir, ".active.json.123.tmp"), []byte("left by a kill"), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, ".rooms.json.123.tmp"), []byte("left by a kill"), 0o600); err != nil {
 		t.Fatal(err)
 	}
+	_, err = guest.Forget(t.Context(), invite.Room)
+	expectCode(t, err, fault.AlreadyConnected)
 	guest.disconnect()
+	if _, err := guest.Forget(t.Context(), invite.Room); err != nil {
+		t.Fatal(err)
+	}
 	secret, _ := json.Marshal(invite.Secret)
 	files, _ := os.ReadDir(dir)
 	if rooms, _ := os.ReadFile(filepath.Join(dir, visitsFile)); len(files) != 1 || bytes.Contains(rooms, secret) {

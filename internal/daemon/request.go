@@ -1,36 +1,81 @@
 package daemon
 
 import (
-	"crypto/subtle"
+	"cmp"
 	"net/netip"
+	"slices"
 
+	"github.com/ghostlan/ghostlan/config"
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/relay"
+	"github.com/ghostlan/ghostlan/internal/room/roomkey"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/internal/wire/hostport"
 	"github.com/ghostlan/ghostlan/internal/wire/safetext"
+	"github.com/ghostlan/ghostlan/internal/wire/subnet"
 	"github.com/ghostlan/ghostlan/relayclient"
 )
 
 const adapterTAP = "tap"
 
+// maxMembers is as many addresses as an invite holds.
+const maxMembers = 4
+
 // normalise checks a request as if no CLI had, and spells it one way.
 func normalise(request control.ConnectRequest) (control.ConnectRequest, error) {
 	request.Private = request.Private || request.Secret != nil
+	request.Saved, request.Given, request.Switch = "", nil, false
 	var err error
 	switch request.Options, err = request.Checked(); {
 	case err != nil:
 		return request, err
-	case request.Private && request.Secret == nil && !request.Host:
-		return request, fault.New(fault.BadUsage, "a private room needs its secret").Fix("give an invite or a password")
 	case request.GamePort == 0:
 		return request, fault.New(fault.BadUsage, "game_port is missing").Fix("give the game's UDP port")
-	case (request.Relay == "") == (request.Listen == ""):
+	case request.Relay != "" && request.Listen != "":
 		return request, fault.Newf(fault.BadUsage, "give either a relay to use, or %s for one inside the daemon, and not both", fault.Setting("listen"))
+	case request.Private && request.Name != "":
+		request.Name, err = config.ParseName(request.Name)
 	case request.Name != safetext.Clean(request.Name):
-		return request, fault.Newf(fault.BadUsage, "the name %q has characters that cannot be shown", request.Name).Fix("use letters, digits and punctuation")
+		err = fault.Newf(fault.BadUsage, "the name %q has characters that cannot be shown", request.Name).Fix("use letters, digits and punctuation")
 	}
+	if err = cmp.Or(err, checkRoom(request)); err != nil || !hasRelay(request) {
+		return request, err
+	}
+	return normaliseRelay(request)
+}
+
+func hasRelay(request control.ConnectRequest) bool {
+	return request.Relay != "" || request.Listen != ""
+}
+
+func hasOwner(request control.ConnectRequest) bool { return request.Ticket.Number != 0 }
+
+// founds reports whether the daemon is to make the room's secret.
+func founds(request control.ConnectRequest) bool {
+	return request.Host && request.Private && request.Secret == nil
+}
+
+func checkRoom(request control.ConnectRequest) error {
+	switch ticket := request.Ticket; {
+	case request.Room != "" && !ghost.ValidRoom(request.Room):
+		return fault.Newf(fault.BadUsage, "%q is not a room code", request.Room).Fix("use up to %d of A-Z and 0-9", ghost.MaxRoomLength)
+	case request.Address.IsValid() && !subnet.IsMember(request.Address):
+		return fault.Newf(fault.BadUsage, "%s is not a room address", request.Address).Fix("use %s to %s", subnet.Host(1), subnet.Host(254))
+	case request.Private && !founds(request) && (request.Room == "" || len(request.Secret) != roomkey.SecretSize):
+		return fault.Newf(fault.BadUsage, "a private room needs its code, and its secret of %d bytes", roomkey.SecretSize).Fix("give an invite or a password")
+	case (hasOwner(request) || ticket.Secret != nil) && (!hasOwner(request) || len(ticket.Secret) != roomkey.TicketSize || request.Secret == nil):
+		return fault.Newf(fault.BadUsage, "a ticket needs its number, its %d bytes and the room's secret", roomkey.TicketSize).Fix("give an invite")
+	case len(request.Members) > maxMembers || slices.ContainsFunc(request.Members, func(at netip.AddrPort) bool { return !at.IsValid() || at.Port() == 0 }):
+		return fault.Newf(fault.BadUsage, "members is not a list of at most %d addresses with ports", maxMembers).Fix("give an invite")
+	case !hasRelay(request) && (!hasOwner(request) && !founds(request) || request.Advertise != ""):
+		return fault.New(fault.BadUsage, "only a private room that has an owner, and advertises nothing, can do without a relay").
+			Fix("give a relay to use, or %s for one inside the daemon", fault.Setting("listen"))
+	}
+	return nil
+}
+
+func normaliseRelay(request control.ConnectRequest) (control.ConnectRequest, error) {
 	if request.Listen != "" {
 		addr, err := relay.ParseListen(request.Listen)
 		if err != nil {
@@ -41,11 +86,11 @@ func normalise(request control.ConnectRequest) (control.ConnectRequest, error) {
 				Fix("use one such as :40001").About("listen")
 		}
 	}
-	config := clientConfig(request)
-	if _, err := relayclient.New(nil, config); err != nil {
+	client := clientConfig(request)
+	if _, err := relayclient.New(nil, client); err != nil {
 		return request, err
 	}
-	endpoint, _ := hostport.Parse(config.Relay.Address, ghost.DefaultPort) // New has checked it
+	endpoint, _ := hostport.Parse(client.Relay.Address, ghost.DefaultPort) // New has checked it
 	if request.Relay != "" {
 		request.Relay = endpoint.String()
 	}
@@ -64,6 +109,9 @@ func normalise(request control.ConnectRequest) (control.ConnectRequest, error) {
 }
 
 func clientConfig(request control.ConnectRequest) relayclient.Config {
+	if request.Private {
+		request.Name = "" // a relay never learns it
+	}
 	return relayclient.Config{
 		Relay: relayclient.Relay{
 			Address: relayAddress(request), Fallback: request.Fallback, Resolvers: request.Resolvers, ID: request.RelayID, Token: request.Token,
@@ -77,49 +125,11 @@ func clientConfig(request control.ConnectRequest) relayclient.Config {
 func relayAddress(request control.ConnectRequest) string {
 	listen, err := relay.ParseListen(request.Listen)
 	switch {
-	case err != nil:
+	case err != nil || request.Listen == "":
 		return request.Relay
 	case !listen.Addr().IsValid() || listen.Addr().IsUnspecified():
 		return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), listen.Port()).String()
 	default:
 		return listen.String()
-	}
-}
-
-// contradicts compares two values that the relay announces if they are not given.
-func contradicts[T comparable](have, asked T) bool {
-	var unset T
-	return have != unset && asked != unset && have != asked
-}
-
-// difference names a setting in which asked departs from have, or returns "".
-// Asking for no particular room, or secret, is met by any. Fallbacks and
-// resolvers only say how to find the same relay.
-func difference(have, asked control.ConnectRequest) fault.Text {
-	switch option := have.Difference(asked.Options); {
-	case have.Relay != asked.Relay || have.Listen != asked.Listen:
-		return "relay"
-	case asked.Room != "" && have.Room != asked.Room:
-		return "room"
-	case have.Private != asked.Private || (asked.Secret != nil && subtle.ConstantTimeCompare(have.Secret, asked.Secret) == 0):
-		return "password"
-	case option != "":
-		return fault.Textf("%s setting", option)
-	case asked.Token != "" && subtle.ConstantTimeCompare([]byte(have.Token), []byte(asked.Token)) == 0:
-		return "token"
-	case have.NoTLS != asked.NoTLS || contradicts(have.TLSPort, asked.TLSPort):
-		return "tls_port"
-	case contradicts(have.TLSPin, asked.TLSPin):
-		return "tls_pin"
-	case have.Name != asked.Name:
-		return "name"
-	case have.Address != asked.Address:
-		return "address"
-	case have.GamePort != asked.GamePort:
-		return "game_port"
-	case have.Advertise != asked.Advertise:
-		return fault.Setting("advertise")
-	default:
-		return ""
 	}
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/room"
 	"github.com/ghostlan/ghostlan/internal/room/names"
-	"github.com/ghostlan/ghostlan/relayclient"
 	"github.com/ghostlan/ghostlan/vnet"
 )
 
@@ -21,9 +20,10 @@ import (
 // through relay outages, so a game keeps its adapter and its address. Its
 // goroutine does the waiting, for the system and the disk, that the room's must not.
 type session struct {
-	system system
-	log    *slog.Logger
-	room   *room.Room
+	system    system
+	log       *slog.Logger
+	room      *room.Room
+	preferred bool
 
 	dns        *names.Server // nil if it could not start, for the reason in dnsErr
 	dnsErr     error
@@ -31,8 +31,11 @@ type session struct {
 	captureErr error
 
 	// run owns these, which are what the system has been told.
-	applied relayclient.Status
-	hosts   map[string]netip.Addr
+	applied  room.View
+	hosts    map[string]netip.Addr
+	wasReady bool
+	// closed is set once the last View has been stored. The connection's saving guards it.
+	closed bool
 	// ready says that traffic can flow. The connection's mutex guards it.
 	ready bool
 
@@ -41,14 +44,14 @@ type session struct {
 	overlap string
 }
 
-func openSession(system system, log *slog.Logger, request control.ConnectRequest, last visit, restore bool) (s *session, err error) {
-	s = &session{system: system, log: log}
+func openSession(system system, log *slog.Logger, request control.ConnectRequest, last visit, nodes []netip.AddrPort, restore bool) (s *session, err error) {
+	s = &session{system: system, log: log, preferred: request.PreferRoom}
 	if s.overlap, err = system.CheckOverlap(nil); err != nil {
 		return nil, err
 	}
 	config := room.Config{
-		ConnectRequest: request, Client: clientConfig(request), Memory: last.Memory, Restore: restore,
-		OpenAdapter: system.OpenTUN, Machine: system.machine(), Log: log,
+		ConnectRequest: request, Client: clientConfig(request), Memory: last.Memory, Nodes: nodes, Restore: restore,
+		OpenAdapter: system.OpenTUN, Machine: system.machine(), Networks: system.networks, Log: log,
 	}
 	if config.Allow = slices.Concat(request.Allow, last.Allowed); request.Adapter == adapterTAP {
 		config.OpenAdapter = system.OpenTAP
@@ -56,9 +59,13 @@ func openSession(system system, log *slog.Logger, request control.ConnectRequest
 	if s.room, err = room.Open(config); err != nil {
 		return nil, err
 	}
-	s.dns, s.dnsErr = names.Listen(s.room.Members(), request.GamePort)
+	s.dns, s.dnsErr = names.Listen(s.room.Members(), request.GamePort, request.Private)
 	if !request.NoDiscovery {
-		s.capture, s.captureErr = system.StartCapture(s.room.Forward)
+		include := s.room.Adapter().Include
+		if !request.Private {
+			include = nil // an open room carries nothing from a home address
+		}
+		s.capture, s.captureErr = system.StartCapture(s.room.Forward, include)
 	}
 	return s, nil
 }
@@ -89,7 +96,7 @@ func (s *session) follow(ctx context.Context, network <-chan struct{}, moved *at
 			err = s.networkChanged(moved.Swap(false))
 		case <-s.room.Changed():
 			view := s.room.View()
-			if err = s.apply(view.Relay); err == nil {
+			if err = s.apply(view); err == nil {
 				changed(view)
 			}
 		}
@@ -116,11 +123,11 @@ func (s *session) networkChanged(moved bool) error {
 	if !s.applied.Address.IsValid() {
 		return nil
 	}
-	return s.room.Adapter().SetAddress(s.applied.Address)
+	return s.room.Adapter().SetAddress(s.applied.Address, s.preferred)
 }
 
 // apply gives the system the room's address and names.
-func (s *session) apply(now relayclient.Status) error {
+func (s *session) apply(now room.View) error {
 	before := s.applied
 	s.applied = now
 	s.logChange(before, now)
@@ -128,7 +135,7 @@ func (s *session) apply(now relayclient.Status) error {
 		return nil
 	}
 	if now.Address != before.Address {
-		if err := s.room.Adapter().SetAddress(now.Address); err != nil {
+		if err := s.room.Adapter().SetAddress(now.Address, s.preferred); err != nil {
 			return err
 		}
 		s.room.UseAddress(now.Address)
@@ -158,16 +165,16 @@ func (s *session) withdrawNames() {
 	}
 }
 
-func (s *session) logChange(before, now relayclient.Status) {
+func (s *session) logChange(before, now room.View) {
 	switch {
-	case now.Connected && (!before.Connected || before.Address != now.Address):
+	case now.Ready && (!before.Ready || before.Address != now.Address):
 		s.log.Info("connected", "room", now.Room, "address", now.Address, "adapter", s.room.Adapter().Name())
-	case now.Problem != nil && before.Problem == nil:
-		s.log.Warn("reconnecting", "error", now.Problem)
-	case now.Activity != before.Activity:
-		s.log.Debug("connecting", "activity", now.Activity)
-	case len(now.Members) != len(before.Members):
-		s.log.Debug("the room has changed", "others", len(now.Members))
+	case now.Relay.Problem != nil && before.Relay.Problem == nil:
+		s.log.Warn("reconnecting", "error", now.Relay.Problem)
+	case now.Relay.Connected && before.Relay.Problem != nil:
+		s.log.Info("the relay answers again")
+	case now.Relay.Activity != before.Relay.Activity:
+		s.log.Debug("connecting", "activity", now.Relay.Activity)
 	}
 }
 

@@ -1,14 +1,12 @@
 package daemon
 
 import (
-	"crypto/ed25519"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"net/netip"
 	"os"
-	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -17,48 +15,27 @@ import (
 
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/fault"
-	"github.com/ghostlan/ghostlan/internal/room"
-	"github.com/ghostlan/ghostlan/internal/room/roomkey"
 	"github.com/ghostlan/ghostlan/internal/sys/statedir"
 )
 
 const (
 	// The active connection has a file to itself, so that disconnect is a
 	// deletion, which works on a full disk.
-	activeFile   = "active.json"
-	visitsFile   = "rooms.json"
-	storeVersion = 1
-	maxVisits    = 64
+	activeFile = "active.json"
+	visitsFile = "rooms.json"
+	nodesFile  = "dht.json"
+	// Version 1 had no saved rooms, and a daemon of that time would drop their secrets.
+	storeVersion = 2
+	maxNodes     = 256
 
 	// A relay can hand out a new session id or address as often as it likes, and
 	// must not wear out the disk with it.
 	visitWriteBurst    = 20
 	visitWriteInterval = 10 * time.Second
+	// A new ticket comes with each removal, which a crash must not undo. Only an owner can cause one.
+	ticketWriteDelay = 500 * time.Millisecond
+	nodesWriteDelay  = time.Minute
 )
-
-// place names a room. Two private rooms may share a code.
-type place struct {
-	Relay string `json:"relay"`
-	Room  string `json:"room"`
-	// Tag is a private room's, as the relay sees it.
-	Tag string `json:"tag,omitempty"`
-}
-
-func placeOf(request control.ConnectRequest) place {
-	p := place{Relay: relayAddress(request), Room: request.Room}
-	if request.Private {
-		p.Tag = hex.EncodeToString(roomkey.Derive(request.Secret, request.Room).Relay[ed25519.SeedSize:])
-	}
-	return p
-}
-
-// visit is what the daemon remembers of a room that it has been in.
-type visit struct {
-	place
-	room.Memory
-	// Allowed is what `ghostlan allow` has opened. Only setAllowed changes it.
-	Allowed []string `json:"allowed,omitempty"`
-}
 
 // store is the daemon's state folder. A failure to write never ends a game: it
 // becomes a warning.
@@ -75,6 +52,15 @@ type store struct {
 	unsaved  bool    // visits differs from the file
 	restored *control.ConnectRequest
 	problems map[string]error // by file
+	// tried has the key of the last join that failed.
+	tried visit
+	// crowdedOut tells of the last room of the player's own that had to make way.
+	crowdedOut   *fault.Error
+	nodes        []netip.AddrPort
+	unsavedNodes bool
+	// timer is nil unless a flush is set for the time due.
+	timer *time.Timer
+	due   time.Time
 }
 
 func openStore(dir statedir.Dir, transient bool, log *slog.Logger) (*store, error) {
@@ -86,6 +72,10 @@ func openStore(dir statedir.Dir, transient bool, log *slog.Logger) (*store, erro
 	if s.visits, err = statedir.Load[[]visit](dir, visitsFile, storeVersion); s.isFatal(visitsFile, err) {
 		return nil, err
 	}
+	if s.nodes, err = statedir.Load[[]netip.AddrPort](dir, nodesFile, storeVersion); s.isFatal(nodesFile, err) {
+		return nil, err
+	}
+	s.nodes = s.nodes[:min(len(s.nodes), maxNodes)]
 	if transient {
 		return s, nil
 	}
@@ -111,7 +101,8 @@ func (s *store) isFatal(name string, err error) bool {
 	}
 	path := s.dir.File(name)
 	_ = os.Rename(path, path+".damaged") // else the next write replaces it
-	s.note(name, fault.Newf(fault.Storage, "%s was damaged, and is kept as %s.damaged", path, name).Fix("connect again if you were in a room"))
+	s.note(name, fault.Newf(fault.Storage, "%s was damaged, and is kept as %s.damaged", path, name).
+		Fix("join your rooms again by their invites, or stop the daemon and restore the file from a backup"))
 	return false
 }
 
@@ -134,6 +125,9 @@ func (s *store) warnings() (warnings []*fault.Error) {
 			warnings = append(warnings, fault.From(err))
 		}
 	}
+	if s.crowdedOut != nil {
+		warnings = append(warnings, s.crowdedOut)
+	}
 	return warnings
 }
 
@@ -145,17 +139,18 @@ func (s *store) active() (control.ConnectRequest, bool) {
 	return *s.restored, true
 }
 
-func (s *store) setActive(request control.ConnectRequest) {
+func (s *store) setActive(request control.ConnectRequest) error {
 	if s.transient {
-		return
+		return nil
 	}
-	err := statedir.Save(s.dir, activeFile, storeVersion, request)
+	err := statedir.Save(s.dir, activeFile, storeVersion, toStore(request))
 	if err != nil {
 		err = fmt.Errorf("this room will not come back after a restart: %w", err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.note(activeFile, err)
+	return err
 }
 
 func (s *store) clearActive() error {
@@ -169,73 +164,64 @@ func (s *store) clearActive() error {
 	return errors.Join(s.dir.Remove(activeFile), s.dir.Remove(activeFile+".damaged"))
 }
 
-// visit returns what is known of the room, or else just of its relay.
-func (s *store) visit(to place) visit {
+// knownNodes returns the DHT nodes that have answered before, in any room.
+func (s *store) knownNodes() []netip.AddrPort {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var found visit
-	for _, v := range slices.Backward(s.visits) {
-		if v.place == to || v.Relay == to.Relay && !v.Hearsay {
-			if v.place == to {
-				found = v
-			}
-			found.RelayAddress, found.RelayID, found.RelayAliases = v.RelayAddress, v.RelayID, v.RelayAliases
-			found.Hearsay = v.Hearsay
-		}
-	}
-	return found
+	return s.nodes
 }
 
-// remember writes a new room at once. Too frequent changes to one room wait for
-// a later call, or for flush.
-func (s *store) remember(latest visit) {
-	s.mu.Lock()
-	if i := s.index(latest.place); i >= 0 {
-		latest.Allowed = s.visits[i].Allowed
+// setNodes seldom writes: these are only hints, and flush saves the latest.
+func (s *store) setNodes(nodes []netip.AddrPort) {
+	if len(nodes) == 0 {
+		return
 	}
-	newRoom := len(s.visits) == 0 || s.visits[0].place != latest.place
-	if newRoom || !reflect.DeepEqual(s.visits[0], latest) {
-		others := slices.DeleteFunc(slices.Clone(s.visits), func(v visit) bool { return v.place == latest.place })
-		s.visits, s.unsaved = append([]visit{latest}, others[:min(len(others), maxVisits-1)]...), true
-	}
-	due := s.unsaved && (newRoom || s.writes.Allow())
-	s.mu.Unlock()
-	if due {
-		s.flush()
-	}
-}
-
-func (s *store) index(of place) int {
-	return slices.IndexFunc(s.visits, func(v visit) bool { return v.place == of })
-}
-
-// setAllowed reports false for a room that has not been entered.
-func (s *store) setAllowed(in place, allowed []string) bool {
-	defer s.flush()
+	nodes = nodes[:min(len(nodes), maxNodes)]
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	i := s.index(in)
-	if i >= 0 {
-		s.visits, s.unsaved = slices.Clone(s.visits), true
-		s.visits[i].Allowed = allowed
+	if !slices.Equal(s.nodes, nodes) {
+		s.nodes, s.unsavedNodes = nodes, true
+		s.flushWithin(nodesWriteDelay)
 	}
-	return i >= 0
 }
 
-func (s *store) flush() {
+// flushWithin is called with the lock held.
+func (s *store) flushWithin(delay time.Duration) {
+	if due := time.Now().Add(delay); s.timer == nil || due.Before(s.due) {
+		s.stopTimer()
+		s.due, s.timer = due, time.AfterFunc(delay, func() { _ = s.flush() })
+	}
+}
+
+func (s *store) stopTimer() {
+	if s.timer != nil {
+		s.timer.Stop()
+		s.timer = nil
+	}
+}
+
+// flush writes what has changed. A failure to write the rooms is also a warning in the status.
+func (s *store) flush() error {
 	s.flushing.Lock()
 	defer s.flushing.Unlock()
 	s.mu.Lock()
-	visits, unsaved := s.visits, s.unsaved
-	s.unsaved = false
+	visits, unsaved, nodes, unsavedNodes := s.visits, s.unsaved, s.nodes, s.unsavedNodes
+	s.unsaved, s.unsavedNodes = false, false
+	s.stopTimer()
 	s.mu.Unlock()
-	if !unsaved {
-		return
-	}
 	// Status must not wait for the disk.
+	if unsavedNodes {
+		if err := statedir.Save(s.dir, nodesFile, storeVersion, nodes); err != nil {
+			s.log.Debug("cannot keep the DHT's nodes", "error", err)
+		}
+	}
+	if !unsaved {
+		return nil
+	}
 	err := statedir.Save(s.dir, visitsFile, storeVersion, visits)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.unsaved = s.unsaved || err != nil
 	s.note(visitsFile, err)
+	return err
 }

@@ -138,13 +138,22 @@ func TestEndlessChangesToOneRoomSpareTheDisk(t *testing.T) {
 			s.remember(latest)
 		}
 		expectStored(1 + visitWriteBurst)
-		time.Sleep(visitWriteInterval)
+		latest.Group = json.RawMessage(`"` + strings.Repeat("x", 2<<20) + `"`)
 		s.remember(latest)
+		time.Sleep(ticketWriteDelay)
+		synctest.Wait()
+		expectStored(1 + visitWriteBurst) // any member can change the list
+		latest.Request = savedVisit("SK8", false).Request
+		s.remember(latest)
+		time.Sleep(ticketWriteDelay)
+		synctest.Wait()
 		expectStored(1000)
 
 		latest.SessionID++
 		s.remember(latest)
-		s.flush()
+		expectStored(1000)
+		time.Sleep(visitWriteInterval)
+		synctest.Wait()
 		expectStored(1001)
 		latest.Room = "OTHER"
 		s.remember(latest)
@@ -169,5 +178,15 @@ func TestAnInvitesFallbackIsRememberedForItsOwnRoomOnly(t *testing.T) {
 		if got := s.visit(to); got.RelayAddress != want.RelayAddress || got.Hearsay != want.Hearsay {
 			t.Errorf("%s would try %v", to.Room, got.RelayAddress)
 		}
+	}
+}
+
+func TestTheDHTsNodesOutlastARestartWithinABound(t *testing.T) {
+	dir := t.TempDir()
+	s, nodes := mustOpenStore(t, dir), slices.Repeat([]netip.AddrPort{netip.MustParseAddrPort("192.0.2.1:6881")}, maxNodes+1)
+	s.setNodes(nodes)
+	s.setNodes(nil)
+	if err := s.flush(); err != nil || !slices.Equal(mustOpenStore(t, dir).knownNodes(), nodes[:maxNodes]) {
+		t.Errorf("the nodes were not kept: %v", err)
 	}
 }

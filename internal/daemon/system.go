@@ -16,6 +16,7 @@ type system struct {
 	vnet.System
 	fingerprint func() string
 	addresses   func() []netip.Addr
+	networks    func() ([]localnet.Network, error)
 	resolve     func(ctx context.Context, host string) []netip.Addr
 	router      *portmap.Router
 	serveRelay  func(*relay.Server) error
@@ -25,6 +26,7 @@ var realSystem = system{
 	System:      vnet.Local(),
 	fingerprint: localnet.Fingerprint,
 	addresses:   localnet.Addresses,
+	networks:    localnet.List,
 	resolve:     localnet.Resolve,
 	serveRelay:  (*relay.Server).Serve,
 }

@@ -9,10 +9,11 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// A message may come once for each member of a room. After that, a relay or a
-// member that keeps causing it gets one line a minute.
+// A message may come once for each member of a room. Most of those lines are shared, since a
+// relay or a member that keeps causing one causes several. After that each gets one a minute.
 const (
-	logBurst    = 40
+	logBurst    = 10
+	logShared   = 50
 	logInterval = time.Minute
 )
 
@@ -23,6 +24,7 @@ type throttled struct {
 	mu *sync.Mutex
 	// messages is bounded because a message is a constant of the program.
 	messages map[string]*allowance
+	shared   *rate.Limiter
 }
 
 type allowance struct {
@@ -31,7 +33,7 @@ type allowance struct {
 }
 
 func throttle(next slog.Handler) slog.Handler {
-	return throttled{next, new(sync.Mutex), map[string]*allowance{}}
+	return throttled{next, new(sync.Mutex), map[string]*allowance{}, rate.NewLimiter(rate.Every(logInterval), logShared)}
 }
 
 func (t throttled) Handle(ctx context.Context, record slog.Record) error {
@@ -56,7 +58,7 @@ func (t throttled) admit(record slog.Record) (skipped int, ok bool) {
 		a = &allowance{lines: rate.NewLimiter(rate.Every(logInterval), logBurst)}
 		t.messages[record.Message] = a
 	}
-	if !a.lines.AllowN(record.Time, 1) {
+	if !a.lines.AllowN(record.Time, 1) && !t.shared.AllowN(record.Time, 1) {
 		a.skipped++
 		return 0, false
 	}

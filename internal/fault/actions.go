@@ -12,6 +12,7 @@ const (
 	Disconnect  Action = "disconnect"
 	Invite      Action = "invite"
 	Status      Action = "status"
+	Members     Action = "members"
 	Rooms       Action = "rooms"
 	QoS         Action = "qos"
 	EditProfile Action = "edit_profile"
@@ -29,6 +30,7 @@ const (
 	NameARelay  Action = "name_a_relay"
 	AllowPort   Action = "allow_port" // with the port that a member has asked for
 	RunDoctor   Action = "run_doctor"
+	Forget      Action = "forget"
 	MakeProfile Action = "make_profile"
 	// TerminalOnly is, with its value, advice that no other front end can follow.
 	TerminalOnly Action = "terminal_only"
@@ -44,6 +46,7 @@ var Terminal = Words{Actions: map[Action]string{
 	Disconnect:   "`ghostlan disconnect`",
 	Invite:       "`ghostlan invite`",
 	Status:       "`ghostlan status`",
+	Members:      "`ghostlan members`",
 	Rooms:        "`ghostlan rooms`",
 	QoS:          "`ghostlan qos`",
 	EditProfile:  "`ghostlan profile set`",
@@ -58,6 +61,7 @@ var Terminal = Words{Actions: map[Action]string{
 	AllowPort:    "run `ghostlan allow VALUE`",
 	RunDoctor:    "run `ghostlan doctor`",
 	MakeProfile:  "see ghostlan profile list, or make it with ghostlan profile set",
+	Forget:       "run `ghostlan forget` for the rooms that you no longer need",
 	TerminalOnly: "VALUE",
 }}
 

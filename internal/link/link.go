@@ -14,6 +14,8 @@ type Kind uint8
 const (
 	Direct Kind = iota + 1
 	Relayed
+	// Member means that another member forwards.
+	Member
 )
 
 // Endpoint is the far end of a path. It can be compared.
@@ -23,6 +25,10 @@ type Endpoint struct {
 	Kind Kind
 	// Relay counts this member's relays from 0, on a relayed one.
 	Relay uint8
+	// Member is the last byte of the forwarder's room address.
+	Member uint8
+	// Seat is the number by which the relay or the forwarder knows the far end. A member's paths leave it 0.
+	Seat uint8
 	// Socket is 0 for this PC's own, and otherwise one of those that Manner.NewPorts has made.
 	Socket uint8
 }
@@ -32,6 +38,15 @@ func At(addr netip.AddrPort) Endpoint { return Endpoint{Kind: Direct, Addr: addr
 
 // Through is one of this member's relays.
 func Through(relay int) Endpoint { return Endpoint{Kind: Relayed, Relay: uint8(relay)} }
+
+// ThroughMember is a member who forwards.
+func ThroughMember(number uint8) Endpoint { return Endpoint{Kind: Member, Member: number} }
+
+// WithSeat returns the endpoint with another Seat.
+func (e Endpoint) WithSeat(seat uint8) Endpoint {
+	e.Seat = seat
+	return e
+}
 
 // IsRelay reports whether the path leads through a relay.
 func (e Endpoint) IsRelay() bool { return e.Kind == Relayed }
@@ -46,6 +61,9 @@ type Manner struct {
 	// from the endpoint within NewPortsLast stays, for as long as it does.
 	NewPorts int
 }
+
+// HomePort is where members hear each other's broadcasts on a home network.
+const HomePort = 40002
 
 // NewPortsLast is about the least for which a NAT keeps an unanswered flow.
 const NewPortsLast = 20 * time.Second

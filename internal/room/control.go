@@ -1,12 +1,12 @@
 package room
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/link/udp"
-	"github.com/ghostlan/ghostlan/internal/room/members"
 	"github.com/ghostlan/ghostlan/internal/sys/wake"
 	"github.com/ghostlan/ghostlan/relayclient"
 )
@@ -15,17 +15,28 @@ import (
 // input here, and is then polled for its output and its next deadline.
 func (r *Room) control(ctx context.Context) error {
 	defer close(r.controlEnded)
-	r.client.Start()
-	// The client leaves the relay last, so that the goodbyes still get through.
-	defer r.client.Stop()
-	defer r.kind.leave()
+	if r.client != nil {
+		r.client.Start()
+	}
+	defer func() {
+		r.kind.leave()
+		if r.client != nil {
+			r.client.Stop() // last, so that the goodbyes still get through
+		}
+	}()
 	for timer := time.NewTimer(0); ; {
+		var events <-chan func()
+		if r.client != nil {
+			events = r.client.Events()
+		}
 		select {
 		case <-ctx.Done():
 			return nil
 		case datagram := <-r.inbox:
-			r.client.Handle(datagram.From, datagram.Data)
-		case event := <-r.client.Events():
+			if r.client != nil {
+				r.client.Handle(datagram.From, datagram.Data)
+			}
+		case event := <-events:
 			event()
 		case call := <-r.calls:
 			call()
@@ -38,54 +49,86 @@ func (r *Room) control(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		timer.Reset(within)
+		timer.Reset(cmp.Or(within, time.Hour))
 	}
 }
 
-// poll returns once no state machine has news for another.
-func (r *Room) poll() (time.Duration, error) {
+// poll returns once no state machine has news for another. within is 0 if no timer is running.
+func (r *Room) poll() (within time.Duration, err error) {
 	for {
-		kindChanged, within := r.kind.poll()
-		next, relayChanged, err := r.client.Poll()
-		if err != nil {
-			return 0, err
-		}
+		kindChanged, kindIn := r.kind.poll()
+		relayChanged, relayIn := r.pollRelay()
 		if !kindChanged && !relayChanged && !r.stale {
-			if within == 0 {
-				return time.Until(next), nil
-			}
-			return min(within, time.Until(next)), nil
+			return soonest(kindIn, relayIn), nil
 		}
 		r.stale = false
-		if err := r.follow(r.client.Status()); err != nil {
+		if err := r.follow(); err != nil {
 			return 0, err
 		}
 	}
+}
+
+// pollRelay leaves a failed first join for the kind to judge: members may have let this PC in.
+func (r *Room) pollRelay() (changed bool, within time.Duration) {
+	if r.client == nil {
+		return false, 0
+	}
+	next, changed, err := r.client.Poll()
+	if err != nil {
+		r.client.Stop()
+		r.client, r.relayErr = nil, err
+		return true, 0
+	}
+	return changed, until(time.Now(), next)
+}
+
+func (r *Room) relayStatus() relayclient.Status {
+	if r.client == nil {
+		return relayclient.Status{}
+	}
+	return r.client.Status()
 }
 
 // follow brings the members and the View up to date.
-func (r *Room) follow(relay relayclient.Status) error {
-	r.link.Relay(0).SetAddress(relay.RelayAddress, relay.RelayID != "")
-	view := View{Relay: relay}
-	if relay.Address.IsValid() && relay.Address == r.address {
-		id, others, admitted, err := r.kind.follow(relay)
-		if err != nil {
-			return err
-		}
-		// Labels are only fair when they are handed out to the whole room at once.
-		if view.Ready = admitted && relay.Connected; admitted {
-			self := members.Member{ID: id, SessionID: relay.SessionID, Name: r.config.Name, Address: relay.Address, Self: true}
-			r.table.Update(time.Now(), append(others, self))
-		}
+func (r *Room) follow() error {
+	view := View{Relay: r.relayStatus()}
+	if r.hasRelay() {
+		r.link.Relay(0).SetAddress(view.Relay.RelayAddress, view.Relay.RelayID != "")
 	}
-	if view.Ready {
-		r.memory.Memory, r.memory.Labels = r.client.Memory(), r.table.Known()
+	if relay := view.Relay; relay.Connected {
+		address := r.memory.Address
+		r.memory.Memory, r.hadRelay = r.client.Memory(), true
 		r.memory.Hearsay = relay.RelaySource == "fallback" || relay.RelaySource == "cache" && r.memory.Hearsay
+		if r.config.Private { // see preparePrivate
+			r.memory.Secret, r.memory.SessionID, r.memory.Address = nil, 0, address
+		}
 	}
+	err := r.kind.follow(&view)
+	if view.Ready && r.relayErr != nil && r.newClient(true) == nil {
+		r.relayErr = nil
+		r.client.Start()
+	}
+	r.memory.Labels = r.table.Known()
 	view.Memory = r.memory
 	r.view.Store(&view)
 	wake.Up(r.changed)
-	return nil
+	return err
+}
+
+// until is 0 for the zero Time, and otherwise never.
+func until(now, at time.Time) time.Duration {
+	if at.IsZero() {
+		return 0
+	}
+	return max(at.Sub(now), 1)
+}
+
+// soonest leaves out zeros.
+func soonest(waits ...time.Duration) (least time.Duration) {
+	for _, wait := range waits {
+		least = min(cmp.Or(least, wait), cmp.Or(wait, least))
+	}
+	return least
 }
 
 // receiveControl keeps half of the inbox for the relay. Other senders matter only while it is being looked for.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/control"
+	"github.com/ghostlan/ghostlan/internal/link"
 	"github.com/ghostlan/ghostlan/internal/room/members"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
@@ -26,12 +27,12 @@ const (
 	discardPort = 9
 )
 
-// ownSearches are where Ghostlan itself broadcasts: the knock, the search for a router, and that for hosts.
-var ownSearches = []uint16{discardPort, 1900, ghost.DefaultPort}
+// ownSearches are where Ghostlan itself broadcasts: the knock, the search for a router, and those for hosts and members.
+var ownSearches = []uint16{discardPort, 1900, ghost.DefaultPort, link.HomePort}
 
 // Examine adds what the room has seen, and how the firewall treats it, to the doctor's evidence.
 func (r *Room) Examine(ctx context.Context, exam *control.Examination) {
-	self := r.View().Relay.Address
+	self := r.View().Address
 	if !self.IsValid() {
 		return
 	}

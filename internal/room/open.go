@@ -1,6 +1,7 @@
 package room
 
 import (
+	"context"
 	"net/netip"
 	"slices"
 	"sync/atomic"
@@ -32,19 +33,23 @@ func (r *Room) becomeOpen(config tunnel.Config) error {
 	}
 	o.tunnel = tunnel.New(config)
 	r.prober = qos.New(func(probe []byte) { r.link.Send([][]byte{probe}, []link.Endpoint{link.Through(0)}) })
-	r.kind, r.Core, r.due, r.beside = o, &o.tunnel.Core, due, r.prober.Run
+	r.kind, r.Core, r.due, r.beside = o, &o.tunnel.Core, due, []func(context.Context){r.prober.Run}
 	r.receivers = udp.Receivers{Game: o.tunnel.Deliver, Probe: r.prober.Handle}
 	return nil
 }
 
 func (o *open) poll() (changed bool, within time.Duration) {
-	if o.unknownSender.Swap(false) {
+	if o.unknownSender.Swap(false) && o.room.client != nil {
 		o.room.client.Refresh()
 	}
 	return false, 0
 }
 
-func (o *open) follow(relay relayclient.Status) (members.ID, []members.Member, bool, error) {
+func (o *open) follow(view *View) error {
+	r, relay := o.room, view.Relay
+	if view.Room, view.Address = relay.Room, relay.Address; !relay.Address.IsValid() || relay.Address != r.address {
+		return r.relayErr
+	}
 	var addresses []netip.Addr
 	var probed []uint32
 	for _, m := range relay.Members {
@@ -55,10 +60,18 @@ func (o *open) follow(relay relayclient.Status) (members.ID, []members.Member, b
 	}
 	o.room.prober.SetPeers(probed)
 	o.tunnel.SetRoom(relay.Address, addresses)
-	return members.Session(relay.SessionID), slices.Clone(relay.Members), relay.Connected, nil
+	// Labels are only fair when they are handed out to the whole room at once.
+	if view.Ready = relay.Connected; view.Ready {
+		self := members.Member{ID: members.Session(relay.SessionID), SessionID: relay.SessionID, Name: r.config.Name, Address: relay.Address, Self: true}
+		r.table.Update(time.Now(), append(slices.Clone(relay.Members), self))
+	}
+	return nil
 }
 
-func (o *open) describe(relay relayclient.Status, status *control.Status) {
+func (o *open) describe(relay relayclient.Status, status *control.Status, ready bool) {
+	if ready && relay.Connected {
+		status.State = control.Connected
+	}
 	for i := range status.Peers {
 		peer := &status.Peers[i]
 		peer.RTT = control.Measured(o.room.prober.Ping(peer.SessionID))
@@ -68,6 +81,13 @@ func (o *open) describe(relay relayclient.Status, status *control.Status) {
 		if peer.RTT != nil || peer.Loss != nil {
 			peer.Reachable = new(peer.RTT != nil)
 		}
+	}
+	if status.State == control.Connected && len(status.Peers) == 0 && !o.room.config.Host {
+		status.Warn(errAlone(relay.Room))
+	}
+	if relay.Contested {
+		status.Warn(fault.Newf(fault.AddressTaken, "a member who came later also uses %s, and may get some of your traffic", relay.Address).
+			Fix("ask them to change their address"))
 	}
 	if relay.PrivateTwin {
 		status.Warn(fault.New(fault.PrivateTwin, "a private room has this code too, and you are not in it").

@@ -25,9 +25,7 @@ func newOwners(player string, log *slog.Logger) *owners {
 	return &owners{player: player, log: log, finder: sockets.Finder{Helper: os.Getenv("GHOSTLAN_PROGRAMS_HELPER")}}
 }
 
-func (o *owners) on(wanted []tunnel.Port) (found []tunnel.Socket) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
+func (o *owners) on(wanted []tunnel.Port) []tunnel.Socket {
 	list, err := sockets.List(false)
 	if err == nil && slices.ContainsFunc(wanted, func(p tunnel.Port) bool { return p.TCP }) {
 		var listeners []sockets.Socket
@@ -37,12 +35,17 @@ func (o *owners) on(wanted []tunnel.Port) (found []tunnel.Socket) {
 	if err != nil {
 		o.log.Warn("cannot list this PC's sockets, so only known games' ports are open", "error", err)
 	}
-	list = slices.DeleteFunc(list, func(s sockets.Socket) bool {
+	return o.of(slices.DeleteFunc(list, func(s sockets.Socket) bool {
 		return !slices.Contains(wanted, tunnel.Port{TCP: s.TCP, Number: s.Local.Port()})
-	})
+	}))
+}
+
+func (o *owners) of(list []sockets.Socket) (found []tunnel.Socket) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	for i, program := range o.finder.Programs(list) {
 		found = append(found, tunnel.Socket{
-			TCP: list[i].TCP, Local: list[i].Local, Remote: list[i].Remote, Process: program.Process, Program: safetext.Clean(program.Name),
+			TCP: list[i].TCP, Local: list[i].Reached(), Remote: list[i].Remote, Process: program.Process, Program: safetext.Clean(program.Name),
 			Players: program.User == o.player && o.player != "" || o.player == "" && sockets.IsPerson(program.User),
 		})
 	}

@@ -1,84 +1,214 @@
 package room
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
+	"math/rand/v2"
 	"net/netip"
 	"slices"
 	"time"
 
+	"github.com/ghostlan/ghostlan/internal/link"
 	"github.com/ghostlan/ghostlan/internal/link/udp"
-	"github.com/ghostlan/ghostlan/internal/meet/reach"
+	"github.com/ghostlan/ghostlan/internal/meet/punch"
+	"github.com/ghostlan/ghostlan/internal/room/group"
 	"github.com/ghostlan/ghostlan/internal/room/members"
 	"github.com/ghostlan/ghostlan/internal/room/qos"
 	"github.com/ghostlan/ghostlan/internal/room/roomkey"
-	"github.com/ghostlan/ghostlan/internal/sys/wake"
-	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
 	"github.com/ghostlan/ghostlan/relayclient"
 	"github.com/ghostlan/ghostlan/tunnel"
 )
 
-const staticKeySize = 32
-
-// private is a group of keys: a member is whoever has proved the secret in a
-// handshake. A relay's roster only suggests whom to meet.
+// private is a group of keys. The tunnel meets whoever holds the room's secret,
+// and the group says which of them are members, and at which addresses.
 type private struct {
-	room   *Room
-	tunnel *tunnel.Private
-	// reach is nil if direct paths are off.
-	reach     *reach.Gatherer
-	relayLink string
+	room    *Room
+	self    roomkey.Identity
+	id      roomkey.ID
+	tunnel  *tunnel.Private
+	group   *group.Group
+	meeting *meeting
+	hosted  hosted
+
+	presence  tunnel.Presence
 	admission admission
+	relayLink string
+	// older tells when each who must upgrade was last on the relay.
+	older map[string]time.Time
+	// full and copied are the members' word. wasCopied is from before this session.
+	full, copied, wasCopied bool
+}
+
+// preparePrivate comes before the relay's client is made. The room's address is no business of the relay's.
+// Each run is a new member there, so that a copy of this PC cannot take over its seat.
+func (r *Room) preparePrivate() {
+	if len(r.memory.StaticKey) != roomkey.SeedSize {
+		r.memory.StaticKey = roomkey.NewIdentity().Seed
+	}
+	if r.memory.Copied {
+		r.config.Address = netip.Addr{} // the first PC has it
+	}
+	if r.memory.Address = cmp.Or(r.config.Address, r.memory.Address); !subnet.IsMember(r.memory.Address) {
+		r.memory.Address = subnet.Host(2 + rand.N[uint8](253)) // 10.80.0.1 is for those who ask for it
+	}
+	r.memory.Secret, r.memory.SessionID, r.config.Client.Address = nil, 0, netip.Addr{}
+	// An invite's checksum leaves no doubt of its secret.
+	r.memory.KnowsSecret = r.memory.KnowsSecret || r.config.Host || r.config.Ticket.Number != 0
 }
 
 func (r *Room) becomePrivate(config tunnel.Config) (err error) {
-	if len(r.memory.StaticKey) != staticKeySize {
-		r.memory.StaticKey = make([]byte, staticKeySize)
-		rand.Read(r.memory.StaticKey)
-	}
-	p, settings := &private{room: r}, r.config
+	settings, router := r.config, new(punch.Router)
+	p := &private{room: r, self: roomkey.IdentityOf([roomkey.SeedSize]byte(r.memory.StaticKey)), wasCopied: r.memory.Copied}
+	p.id, p.admission.began, r.memory.Copied = p.self.ID(), time.Now(), false
 	r.prober = qos.New(p.sendProbe)
 	p.tunnel, err = tunnel.NewPrivate(config, tunnel.PrivateConfig{
-		Room: settings.Room, Secret: settings.Secret, Unsure: !r.memory.KnowsSecret, StaticKey: r.memory.StaticKey, Name: settings.Name,
-		Allow: settings.Allow, Only: settings.Only, Sockets: r.owners.on,
-		Direct: !settings.NoDirect, Redundancy: settings.Redundancy, Probe: p.receiveProbe,
+		Room: settings.Room, Secret: settings.Secret, Unsure: !r.memory.KnowsSecret, Self: p.self,
+		Allow: settings.Allow, Only: settings.Only, Sockets: r.owners.on, Include: r.adapter.Include,
+		Direct: !settings.NoDirect, Router: router, Redundancy: settings.Redundancy, Probe: p.receiveProbe, Games: p.hearOfGames,
 	})
 	if err != nil {
 		return err
 	}
-	r.kind, r.Core, r.due, r.beside = p, &p.tunnel.Core, p.tunnel.Due(), func(context.Context) {}
+	p.group = group.Open(time.Now(), group.Config{
+		Self: p.self, Secret: settings.Secret, Ticket: settings.Ticket, Name: settings.Name, Stored: r.memory.Group,
+		Address: r.memory.Address, Fixed: settings.Address.IsValid(), Settled: p.isFounder(),
+	})
 	r.receivers = udp.Receivers{Game: p.tunnel.Deliver, Bulk: udp.IsBulk} // no Probe: the relay's are not authenticated
-	if !settings.NoDirect {
-		p.reach = reach.New(reach.Config{
-			Port: r.link.Port(), STUN: settings.STUN, MapPort: !settings.NoPortMapping, Changed: func() { wake.Up(r.news) }, Log: settings.Log, Machine: settings.Machine,
-			Send: func(datagram []byte, to netip.AddrPort) { _, _ = r.link.WriteToUDPAddrPort(datagram, to) }, // it is asked again
-		})
-		r.beside, r.receivers.Direct, r.receivers.STUN = p.reach.Run, true, p.reach.HandleSTUN
-	}
+	p.meeting = newMeeting(r, p.tunnel, router)
+	p.listHomes()
+	r.kind, r.Core, r.due, r.beside = p, &p.tunnel.Core, p.tunnel.Due(), []func(context.Context){p.meeting.run, p.tellOfGames}
 	return nil
+}
+
+// listHomes asks the system, so it is not for the control goroutine.
+func (p *private) listHomes() {
+	if p.room.config.Networks == nil {
+		return
+	}
+	const maxHomes = 16
+	var homes []tunnel.Home
+	var broadcasts []netip.AddrPort
+	networks, _ := p.room.config.Networks() // with no list there is no home
+	for _, network := range networks {
+		switch broadcast, hasOthers := network.Broadcast(); {
+		case !network.Prefix.Addr().Is4() || len(homes) == maxHomes:
+		case hasOthers:
+			homes, broadcasts = append(homes, network.Prefix), append(broadcasts, netip.AddrPortFrom(broadcast, link.HomePort))
+		default:
+			homes = append(homes, netip.PrefixFrom(network.Prefix.Addr(), 32))
+		}
+	}
+	p.tunnel.SetHomes(homes)
+	p.meeting.home.Store(&broadcasts)
+}
+
+func (p *private) isFounder() bool { return bytes.Equal(p.self.RoomSecret(), p.room.config.Secret) }
+
+// expectsOthers is false in a room that this PC has made, until someone has come.
+func (p *private) expectsOthers() bool {
+	return len(p.group.Members()) > 1 || !p.isFounder() && (p.group.Owned() || !p.room.config.Host)
 }
 
 func (p *private) poll() (changed bool, within time.Duration) {
 	if p.room.moved {
-		p.room.moved = false
+		p.room.moved, changed = false, true
 		p.tunnel.NetworkChanged()
+		p.meeting.moved()
 	}
-	news, within := p.tunnel.Poll()
-	if news.RelaysQuiet {
-		p.room.client.NetworkChanged()
-	}
-	if at := p.admission.checkAt; !at.IsZero() {
-		if wait := time.Until(at); wait > 0 {
-			return news.Changed, min(wait, cmp.Or(within, wait))
+	callIn := p.meeting.poll()
+	for {
+		news, tunnelIn := p.tunnel.Poll()
+		now := time.Now()
+		p.takeNews(now, news)
+		notes, listChanged, listAt := p.group.Poll(now)
+		if listChanged {
+			p.admitMembers() // before any answer, on which the other side may act at once
 		}
-		p.admission.checkAt, news.Changed = time.Time{}, true
+		for _, note := range notes {
+			p.tunnel.SendNote(note.To, note.Body)
+		}
+		if changed = changed || news.Changed || news.Copied || news.Full || listChanged; len(notes) == 0 && !listChanged {
+			if at := p.admission.checkAt; !at.IsZero() && !now.Before(at) {
+				p.admission.checkAt, changed = time.Time{}, true
+			}
+			return changed, soonest(callIn, tunnelIn, until(now, listAt), until(now, p.admission.checkAt))
+		}
 	}
-	return news.Changed, within
 }
 
-func (p *private) follow(relay relayclient.Status) (members.ID, []members.Member, bool, error) {
+func (p *private) takeNews(now time.Time, news tunnel.News) {
+	if news.RelaysQuiet && p.room.client != nil {
+		p.room.client.NetworkChanged()
+	}
+	if news.Changed {
+		var ids []roomkey.ID
+		for _, peer := range p.tunnel.Presence().Peers {
+			ids = append(ids, peer.ID)
+		}
+		p.group.SetPeers(now, ids)
+	}
+	for _, id := range news.Met {
+		p.group.Greet(now, id)
+	}
+	for _, note := range news.Notes {
+		if !p.group.Handle(now, note.From, note.Body) {
+			p.room.badNotes.Add(1)
+		}
+	}
+	p.full, p.copied = p.full || news.Full, p.copied || news.Copied
+}
+
+// admitMembers lets packets pass only while the adapter has the address that the others know.
+func (p *private) admitMembers() {
+	addresses := map[roomkey.ID]netip.Addr{}
+	for _, m := range p.group.Members() {
+		addresses[m.ID] = m.Address
+	}
+	self := p.room.address
+	if self != addresses[p.id] {
+		self = netip.Addr{}
+	}
+	p.tunnel.SetMembers(self, addresses)
+}
+
+func (p *private) member(id roomkey.ID) group.Member {
+	list := p.group.Members()
+	if i := slices.IndexFunc(list, func(m group.Member) bool { return m.ID == id }); i >= 0 {
+		return list[i]
+	}
+	return group.Member{}
+}
+
+func (p *private) follow(view *View) (err error) {
+	r, relay := p.room, view.Relay
+	p.followRelay(relay)
+	p.admitMembers()
+	p.presence = p.tunnel.Presence()
+	p.noteOlder()
+	p.meeting.forget(func(member string) bool {
+		return !slices.ContainsFunc(p.group.Members(), func(m group.Member) bool { return m.ID.Fingerprint() == member })
+	})
+	p.meeting.follow(view, p.id, p.presence, p.expectsOthers())
+	self := p.member(p.id)
+	r.memory.Group, r.memory.KnowsSecret = p.group.Stored(), r.memory.KnowsSecret || len(p.presence.Peers) > 0
+	if err = p.checkStanding(); err == nil {
+		err = p.admit(relay, self)
+	}
+	if view.Room = r.config.Room; p.admission.done || p.group.Returning() || r.config.Restore {
+		view.Address, r.memory.Address = self.Address, self.Address
+	}
+	if view.Ready = err == nil && p.admission.done && r.address == self.Address; p.group.Owned() {
+		view.Ticket, _ = p.group.Ticket()
+	}
+	if view.Ready {
+		p.updateTable(relay)
+	}
+	return err
+}
+
+func (p *private) followRelay(relay relayclient.Status) {
 	roster := tunnel.Roster{Self: relay.Address, Online: relay.Connected}
 	for _, m := range relay.Members {
 		switch {
@@ -89,46 +219,53 @@ func (p *private) follow(relay relayclient.Status) (members.ID, []members.Member
 			roster.Strangers = append(roster.Strangers, m.Address)
 		}
 	}
-	p.followLink(relay)
-	p.tunnel.SetRoster(roster)
-	presence := p.tunnel.Presence()
-	for i, m := range presence.Members {
-		presence.Members[i].SessionID = p.sessionID(relay, m)
-		p.room.memory.KnowsSecret = true
+	if p.tunnel.SetRoster(roster); p.relayLink != relay.Link {
+		p.relayLink = relay.Link
+		p.tunnel.NetworkChanged()
 	}
-	admitted, err := p.admit(relay, presence)
-	return presence.Self, presence.Members, admitted, err
+}
+
+// updateTable also has the names of those who are away kept from the home's DNS server.
+func (p *private) updateTable(relay relayclient.Status) {
+	var present []members.Member
+	var labels []string
+	for _, m := range p.group.Members() {
+		member := members.Member{ID: m.ID, Name: m.Name, Label: m.Label, Address: m.Address, Self: m.ID == p.id, SessionID: relay.SessionID}
+		if peer, ok := p.peer(m.ID); ok {
+			member.SessionID = p.sessionID(relay, peer)
+			present = append(present, member)
+		} else if member.Self {
+			present = append(present, member)
+		}
+		labels = append(labels, m.Label)
+	}
+	p.room.table.Recall(labels)
+	p.room.table.Update(time.Now(), present)
+}
+
+// peer returns a member who is present.
+func (p *private) peer(id roomkey.ID) (tunnel.Peer, bool) {
+	for _, peer := range p.presence.Peers {
+		if peer.ID == id {
+			return peer, peer.Address.IsValid()
+		}
+	}
+	return tunnel.Peer{}, false
 }
 
 // sessionID outlasts a member's absence from the roster.
-func (p *private) sessionID(relay relayclient.Status, member members.Member) uint32 {
-	for _, m := range slices.Concat(relay.Members, p.room.table.Snapshot()) {
-		if m.ID == member.ID || m.Address == member.Address && m.Name == roomkey.Marker {
+func (p *private) sessionID(relay relayclient.Status, peer tunnel.Peer) uint32 {
+	for _, m := range relay.Members {
+		if m.Address == peer.Seat && m.Name == roomkey.Marker {
+			return m.SessionID
+		}
+	}
+	for _, m := range p.room.table.Snapshot() {
+		if m.ID == peer.ID {
 			return m.SessionID
 		}
 	}
 	return 0
-}
-
-// probeID is the address, which unlike a session id is authenticated.
-func (*private) probeID(_ relayclient.Status, member members.Member) (uint32, error) {
-	return uint32(subnet.Number(member.Address)), nil
-}
-
-func (p *private) sendProbe(datagram []byte) {
-	if probe, err := ghost.DecodeProbe(datagram[ghost.HeaderSize:]); err == nil {
-		p.tunnel.SendProbe(subnet.Host(uint8(probe.Peer)), datagram)
-	}
-}
-
-// receiveProbe stamps a member's probe with its sender, as a relay would.
-func (p *private) receiveProbe(from netip.Addr, datagram []byte) {
-	_, payload, _ := ghost.Split(datagram) // a bad one has no payload to decode
-	if probe, err := ghost.DecodeProbe(payload); err == nil && probe.Kind != ghost.ProbeUnreachable {
-		probe.Peer = uint32(subnet.Number(from))
-		probe.Put(datagram)
-		p.room.prober.Handle(payload)
-	}
 }
 
 func (p *private) leave() { p.tunnel.Close() }

@@ -1,11 +1,13 @@
 package room
 
 import (
+	"net/netip"
 	"slices"
 
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/fault"
-	"github.com/ghostlan/ghostlan/internal/meet/reach"
+	"github.com/ghostlan/ghostlan/internal/room/members"
+	"github.com/ghostlan/ghostlan/internal/wire/subnet"
 	"github.com/ghostlan/ghostlan/relayclient"
 	"github.com/ghostlan/ghostlan/tunnel"
 )
@@ -18,49 +20,63 @@ var whyRelayed = map[string]struct {
 	"searching":           {"looking for a direct path", ""},
 	"direct_off_here":     {"direct paths are turned off on this PC", ""},
 	"direct_off_there":    {"they have turned direct paths off", ""},
-	"relay_is_better":     {"a direct path works, but the relay is faster or loses less", ""},
+	"relay_is_better":     {"a direct path works, but this way is faster or loses less", ""},
 	"hosts_relay":         {"the relay runs on one of your two PCs, so it is no detour", ""},
 	"symmetric_nats":      {"both routers seem to be symmetric NATs, which use another port for each destination", "turn on UPnP or IPv6 on them"},
 	"symmetric_nat_here":  {"your router seems to be a symmetric NAT, which uses another port for each destination", "turn on UPnP on either router"},
 	"symmetric_nat_there": {"their router seems to be a symmetric NAT, which uses another port for each destination", "turn on UPnP on either router"},
-	"no_public_address":   {"one of you does not know their public address", "on a plain v5 relay or one at home, name a STUN server with " + fault.Setting("stun")},
+	"no_public_address":   {"one of you does not know their public address", "on a plain v5 relay, one at home or without the DHT, name a STUN server with " + fault.Setting("stun")},
 	"no_answer":           {"nothing answers directly", "a firewall on either side may block UDP"},
 }
 
 var errUDPBlocked = fault.New("udp_blocked", "this network blocks UDP, which a direct path needs")
 
-// followLink passes on what is known of the ways to this PC.
-func (p *private) followLink(now relayclient.Status) {
-	if p.relayLink != now.Link {
-		p.relayLink = now.Link
-		p.tunnel.NetworkChanged()
+func (p *private) describe(relay relayclient.Status, status *control.Status, ready bool) {
+	p.describeState(relay, status, ready)
+	table := p.room.table.Snapshot()
+	at := func(address netip.Addr) members.Member {
+		if i := slices.IndexFunc(table, func(m members.Member) bool { return m.Address == address }); i >= 0 {
+			return table[i]
+		}
+		return members.Member{Name: address.String()}
 	}
-	if p.reach == nil {
-		return
+	for i := range status.Peers {
+		peer := &status.Peers[i]
+		path := p.tunnel.Path(peer.Address)
+		if peer.Fingerprint = at(peer.Address).ID.Fingerprint(); path.Via != 0 {
+			peer.Via = at(subnet.Host(path.Via)).Name
+		}
+		describePath(relay, path, peer)
 	}
-	p.reach.SetObserved(now.Observed)
-	known := p.reach.Snapshot()
-	p.tunnel.SetOffer(tunnel.Offer{
-		Addresses: known.Addresses, HostsRelay: now.RelayAddress.Addr().IsLoopback(),
-		SymmetricNAT: known.NAT == reach.Symmetric || known.NAT == reach.LikelySymmetric,
-	})
+	if p.meeting.reach != nil {
+		countDrops(status, "stun_unasked", p.meeting.reach.Strays())
+	}
+	if client := p.meeting.dht; client != nil {
+		status.DHT = &control.DHT{State: client.Snapshot().State.String()}
+		countDrops(status, "dht_unasked", client.Strays())
+	}
+	p.warn(relay, status)
 }
 
-func (p *private) describe(now relayclient.Status, status *control.Status) {
-	if now.Connected && status.State != control.Connected {
+// describeState counts the loss of a relay as an outage. One that this session has never had is only missed.
+func (p *private) describeState(relay relayclient.Status, status *control.Status, ready bool) {
+	switch r := p.room; {
+	case ready && (relay.Connected || !r.hasRelay() || !r.hadRelay && len(status.Peers) > 0):
+		if status.Error != nil {
+			status.Warn(status.Error)
+		}
+		status.State, status.Activity, status.Error = control.Connected, "", nil
+	case relay.Connected || !p.admission.done && len(p.presence.Peers) > 0:
 		status.Activity = "exchanging keys with the members"
+	case !r.hasRelay() && p.expectsOthers():
+		status.Activity = "looking for the room's members"
 	}
-	for i, peer := range status.Peers {
-		describePath(now, p.tunnel.Path(peer.Address), &status.Peers[i])
-	}
-	if p.reach != nil {
-		countDrops(status, "stun_unasked", p.reach.Strays())
-	}
-	p.warnOfStrangers(now, status)
 }
 
 func describePath(now relayclient.Status, path tunnel.Path, peer *control.Peer) {
 	switch {
+	case path.Via != 0:
+		peer.Path = control.PathMember
 	case path.Endpoint.IsValid() && path.Relayed:
 		peer.Path = control.PathBoth
 	case path.Endpoint.IsValid():

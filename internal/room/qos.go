@@ -11,6 +11,7 @@ import (
 	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/room/members"
 	"github.com/ghostlan/ghostlan/internal/room/qos"
+	"github.com/ghostlan/ghostlan/internal/wire/safetext"
 )
 
 var (
@@ -33,7 +34,7 @@ func (r *Room) QoS(ctx context.Context, request control.QoSRequest) ([]control.Q
 	}
 	results, ids := make([]control.QoSResult, len(targets)), make([]uint32, len(targets))
 	r.call(func() {
-		now := r.client.Status()
+		now := r.relayStatus()
 		for i, m := range targets {
 			ids[i], err = r.kind.probeID(now, m)
 			results[i] = control.QoSResult{SessionID: m.SessionID, Name: m.Name, Address: m.Address, RelayRTT: control.Measured(now.RTT), Reason: errPlainRelay}
@@ -102,11 +103,11 @@ func selectMembers(table []members.Member, wanted []string) ([]members.Member, e
 func matching(list []members.Member, name string) (found []members.Member) {
 	name = strings.TrimSpace(name)
 	for _, m := range list {
-		if name == m.Address.String() || name == strconv.FormatUint(uint64(m.SessionID), 10) ||
+		if name == m.Address.String() || m.SessionID != 0 && name == strconv.FormatUint(uint64(m.SessionID), 10) || strings.EqualFold(name, m.ID.Fingerprint()) ||
 			(m.Label != "" && strings.EqualFold(strings.TrimSuffix(name, "."), m.DNSName())) {
 			return []members.Member{m}
 		}
-		if strings.EqualFold(name, m.Name) || (m.Label != "" && strings.EqualFold(name, m.Label)) {
+		if strings.EqualFold(safetext.Name(name), safetext.Name(m.Name)) || (m.Label != "" && strings.EqualFold(name, m.Label)) {
 			found = append(found, m)
 		}
 	}

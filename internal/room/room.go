@@ -8,6 +8,7 @@ package room
 
 import (
 	"context"
+	"encoding/json"
 	"log/slog"
 	"net/netip"
 	"sync"
@@ -20,6 +21,8 @@ import (
 	"github.com/ghostlan/ghostlan/internal/meet/reach"
 	"github.com/ghostlan/ghostlan/internal/room/members"
 	"github.com/ghostlan/ghostlan/internal/room/qos"
+	"github.com/ghostlan/ghostlan/internal/room/roomkey"
+	"github.com/ghostlan/ghostlan/internal/sys/localnet"
 	"github.com/ghostlan/ghostlan/relayclient"
 	"github.com/ghostlan/ghostlan/tunnel"
 	"github.com/ghostlan/ghostlan/vnet"
@@ -32,12 +35,16 @@ type Config struct {
 	Client relayclient.Config
 	// Memory is from the last visit, or zero.
 	Memory Memory
+	// Nodes are from the last View that had any.
+	Nodes []netip.AddrPort
 	// Restore marks a membership that was interrupted, which never gives up.
 	Restore bool
 	// OpenAdapter makes the adapter, which the room then owns.
 	OpenAdapter func(mtu int) (vnet.Adapter, error)
 	Machine     reach.Machine
-	Log         *slog.Logger
+	// Networks lists the home networks. If it is nil, no member is looked for there.
+	Networks func() ([]localnet.Network, error)
+	Log      *slog.Logger
 }
 
 // Memory is what to store between visits. It holds secrets.
@@ -52,11 +59,33 @@ type Memory struct {
 	// These are for a private room. KnowsSecret is set for a host, and for whoever has met a member.
 	StaticKey   []byte `json:"static_key,omitempty"`
 	KnowsSecret bool   `json:"knows_secret,omitempty"`
+	// Group is the room's list of members.
+	Group json.RawMessage `json:"group,omitempty"`
+	// Copied says that StaticKey is new because another PC had the last one. Only the next session hears of it.
+	Copied bool `json:"-"`
+	// Whereabouts come the latest first.
+	Whereabouts []Whereabout `json:"whereabouts,omitempty"`
+}
+
+// Whereabout is where the member with a fingerprint was last reached.
+type Whereabout struct {
+	Member  string         `json:"member"`
+	Address netip.AddrPort `json:"address"`
 }
 
 // View is the room at one moment. Nothing in it may be changed.
 type View struct {
+	// Relay is zero in a room that has none.
 	Relay relayclient.Status
+	// Room is the code, and Address the one that the adapter must have. Both are zero until they are known.
+	Room    string
+	Address netip.Addr
+	// Ticket is the one for invites. It is zero in a room with no owner, and while this PC holds no good one.
+	Ticket roomkey.Ticket
+	// Reach is how other members can find this PC. It is zero if direct paths are off.
+	Reach reach.Snapshot
+	// Nodes are DHT nodes that have answered, for the next Config of any room. It is nil if there is no news.
+	Nodes []netip.AddrPort
 	// Ready says that traffic can flow.
 	Ready  bool
 	Memory Memory
@@ -66,10 +95,10 @@ type View struct {
 type kind interface {
 	// poll runs the kind's own state machines. within is 0 if no timer is running.
 	poll() (changed bool, within time.Duration)
-	// follow takes the relay's word. It returns this PC's ID, the other members, and whether this PC is one of them yet.
-	follow(relay relayclient.Status) (self members.ID, others []members.Member, admitted bool, err error)
-	// describe adds to a status that lists the members.
-	describe(relay relayclient.Status, status *control.Status)
+	// follow completes a View that has the relay's word, and brings the table of members up to date.
+	follow(view *View) error
+	// describe adds to a status that lists the members, and says whether it is connected.
+	describe(relay relayclient.Status, status *control.Status, ready bool)
 	// probeID returns the id under which a member can be probed.
 	probeID(relay relayclient.Status, member members.Member) (uint32, error)
 	leave()
@@ -91,18 +120,22 @@ type Room struct {
 	receivers udp.Receivers
 	due       <-chan struct{}
 	// beside runs next to the control goroutine, for work that has to wait.
-	beside func(context.Context)
+	beside []func(context.Context)
 
-	inbox        relayclient.Inbox
-	backlog      atomic.Uint64
-	calls        chan func()
-	news         chan struct{}
-	changed      chan struct{}
-	controlEnded chan struct{}
+	inbox             relayclient.Inbox
+	backlog, badNotes atomic.Uint64
+	calls             chan func()
+	news              chan struct{}
+	changed           chan struct{}
+	controlEnded      chan struct{}
 
 	// The control goroutine owns the rest.
-	client *relayclient.Client
-	memory Memory
+	// client is nil in a room with no relay, and while relayErr says why its first join has failed.
+	client   *relayclient.Client
+	relayErr error
+	// hadRelay is set once the relay has let this session in.
+	hadRelay bool
+	memory   Memory
 	// address is the one that the adapter has.
 	address netip.Addr
 	// stale says that something has changed which follow must see. moved says that the way out has.
@@ -113,18 +146,26 @@ type Room struct {
 // shows up in the room. Run must follow.
 func Open(config Config) (_ *Room, err error) {
 	r := &Room{
-		config: config, memory: config.Memory, owners: newOwners(config.Player, config.Log), inbox: relayclient.NewInbox(),
+		config: config, memory: config.Memory, stale: true, owners: newOwners(config.Player, config.Log), inbox: relayclient.NewInbox(),
 		calls: make(chan func()), news: make(chan struct{}, 1), changed: make(chan struct{}, 1), controlEnded: make(chan struct{}),
 	}
 	r.view.Store(&View{})
 	r.table.Recall(r.memory.Labels)
-	// The same port makes a NAT show the relay the same member.
-	if r.link, err = udp.NewLink(r.memory.Port, 1); err != nil {
+	relays := 0
+	if r.hasRelay() {
+		relays = 1
+	}
+	// The same port makes a NAT show the relay, and the members, the same address.
+	if r.link, err = udp.NewLink(r.memory.Port, relays); err != nil {
 		return nil, fault.Newf(fault.ListenFailed, "cannot open a UDP socket (%v)", err).Fix("close some programs and try again")
 	}
-	r.memory.Port, r.memory.KnowsSecret = r.link.Port(), config.Private && (r.memory.KnowsSecret || config.Host)
-	config.Client.Memory, config.Client.Restore, config.Client.KnowsSecret = r.memory.Memory, config.Restore, r.memory.KnowsSecret
-	if r.client, err = relayclient.New(r.link.Relay(0), config.Client); err == nil {
+	if r.memory.Port = r.link.Port(); config.Private {
+		r.preparePrivate()
+	}
+	if r.hasRelay() {
+		err = r.newClient(config.Restore)
+	}
+	if err == nil {
 		err = r.openTunnel()
 	}
 	if err != nil {
@@ -132,6 +173,16 @@ func Open(config Config) (_ *Room, err error) {
 		return nil, err
 	}
 	return r, nil
+}
+
+func (r *Room) hasRelay() bool { return r.config.Client.Relay.Address != "" }
+
+// newClient makes one that never gives up, if it is persistent.
+func (r *Room) newClient(persistent bool) (err error) {
+	config := r.config.Client
+	config.Memory, config.Restore, config.KnowsSecret = r.memory.Memory, persistent, r.memory.KnowsSecret
+	r.client, err = relayclient.New(r.link.Relay(0), config)
+	return err
 }
 
 func (r *Room) openTunnel() (err error) {
@@ -154,7 +205,9 @@ func (r *Room) Run(ctx context.Context, undo func()) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	var workers sync.WaitGroup
 	r.receivers.Control = r.receiveControl
-	workers.Go(func() { r.beside(ctx) })
+	for _, work := range r.beside {
+		workers.Go(func() { work(ctx) })
+	}
 	workers.Go(func() { fail(r.link.Serve(tunnel.Headroom, r.receivers)) })
 	workers.Go(func() {
 		fail(fault.Newf(fault.AdapterFailed, "adapter %s was removed (%v)", r.adapter.Name(), r.Core.Run()).
@@ -177,25 +230,28 @@ func (r *Room) Adapter() vnet.Adapter { return r.adapter }
 // Members is the one table of who is in the room.
 func (r *Room) Members() *members.Table { return &r.table }
 
-// Changed signals that there is a new View. If its relay has a new address, the
+// Changed signals that there is a new View. If it has a new address, the
 // adapter must be given that, and UseAddress be called.
 func (r *Room) Changed() <-chan struct{} { return r.changed }
 
 // View returns the latest.
 func (r *Room) View() View { return *r.view.Load() }
 
-// UseAddress says that the adapter has the address. Only then do the members meet this PC.
+// UseAddress says that the adapter has the address. Only then does traffic flow.
 func (r *Room) UseAddress(address netip.Addr) {
 	r.call(func() { r.address, r.stale = address, true })
 }
 
 // NetworkChanged has every way out tried at once.
 func (r *Room) NetworkChanged() {
-	if private, ok := r.kind.(*private); ok && private.reach != nil {
-		private.reach.NetworkChanged() // it asks the system, so not from the control goroutine
+	if private, ok := r.kind.(*private); ok {
+		if private.listHomes(); private.meeting.reach != nil {
+			private.meeting.reach.NetworkChanged() // it asks the system too
+		}
 	}
 	r.call(func() {
-		r.client.NetworkChanged()
-		r.moved = true
+		if r.moved = true; r.client != nil {
+			r.client.NetworkChanged()
+		}
 	})
 }

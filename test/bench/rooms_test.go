@@ -117,7 +117,7 @@ func (b *bench) firstPacket(k kind, relay *lab.Relay, member *lab.Host) time.Dur
 	game, server := newcomer.ListenUDP(0), member.ListenUDP(lab.GamePort)
 	defer server.Close()
 	start := time.Now()
-	connect := newcomer.StartConnect(relay.Address(), room, k.flags...)
+	connect := newcomer.StartConnect(relay.Address(), roomOn(relay), k.flags...)
 	for time.Since(start) < lab.Patience {
 		game.Send(to, []byte("hello"))
 		if _, ok := server.TryReceive(time.Millisecond); ok {

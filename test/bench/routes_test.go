@@ -6,6 +6,7 @@ import (
 	"crypto/ecdh"
 	"crypto/rand"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"net"
 	"net/netip"
@@ -22,7 +23,6 @@ const (
 	rivalMTU  = 1440
 	rivalPort = 4242
 
-	room         = "BENCH"
 	passwordFile = "/run/password"
 )
 
@@ -159,6 +159,11 @@ func (b *bench) newPlayer() *lab.Host {
 	return host
 }
 
+// roomOn differs for each relay, or rooms with one password would meet on the bridge.
+func roomOn(relay *lab.Relay) string {
+	return fmt.Sprintf("%08X", crc32.ChecksumIEEE([]byte(relay.Address())))
+}
+
 // fillRoom returns once each member reaches all the others by the kind's path.
 func (b *bench) fillRoom(k kind, size int) (relay *lab.Relay, players []*lab.Host) {
 	server := b.newHost()
@@ -167,7 +172,7 @@ func (b *bench) fillRoom(k kind, size int) (relay *lab.Relay, players []*lab.Hos
 	relay = server.StartRelay("--config", "/run/relay.toml")
 	for range size {
 		player := b.newPlayer()
-		player.Connect(relay.Address(), room, append([]string{"--allow", fmt.Sprint(lab.GamePort, "/tcp")}, k.flags...)...)
+		player.Connect(relay.Address(), roomOn(relay), append([]string{"--allow", fmt.Sprint(lab.GamePort, "/tcp")}, k.flags...)...)
 		players = append(players, player)
 	}
 	for _, player := range players {

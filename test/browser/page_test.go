@@ -16,7 +16,7 @@ const pasteLabel = "Paste the invite that your friend sent you."
 // seePing waits for a member's row to have a ping, and the chart a line.
 func (t *tab) seePing(member string) {
 	t.t.Helper()
-	t.waitFor(fmt.Sprintf(`[...document.querySelectorAll('tr')].some(row => row.cells[0].innerText === %q && /\d ms/.test(row.innerText))`, member))
+	t.waitFor(fmt.Sprintf(`[...document.querySelectorAll('tr')].some(row => row.querySelector('bdi')?.textContent === %q && /\d ms/.test(row.innerText))`, member))
 	t.waitFor(`document.querySelector('#chart path[d*=L]')`)
 }
 
@@ -63,7 +63,10 @@ func TestTwoPlayersMeetWithoutATerminal(t *testing.T) {
 	host.seePing("<b>Bob")
 
 	address := alice.Status().Address.String()
+	guest.waitFor("window.stale = true")
 	guest.do("Page.reload", nil)
+	guest.waitFor("!window.stale")
+	guest.see("The invite works on your home network only") // it comes late, and moves the table
 	guest.click("Copy " + address)
 	guest.see("Copied " + address)
 	if copied := guest.clipboard(); copied != address {
@@ -71,13 +74,10 @@ func TestTwoPlayersMeetWithoutATerminal(t *testing.T) {
 	}
 	bob.MustRun("ping", "-c1", "-w30", address)
 
-	host.click("Leave room")
-	host.see("the others will lose it too")
-	host.press("Escape")
 	guest.tabTo("Leave room")
 	guest.press("Enter")
 	guest.see("Join a friend")
-	host.see("Nobody else is here yet")
+	host.see("Waiting for the others")
 	host.click("Leave room")
 	host.see("Join a friend")
 	for _, pc := range []*lab.Host{alice, bob} {
@@ -86,9 +86,21 @@ func TestTwoPlayersMeetWithoutATerminal(t *testing.T) {
 		}
 	}
 
-	t.Log("behind a router that forwards nothing, the advice needs no terminal")
-	guest.click("Host a room")
+	t.Log("with a relay behind a router that forwards nothing, the advice needs no terminal")
+	guest.click("Host with options…")
+	guest.click("More settings")
+	guest.write("Listen on", ":40001")
+	guest.click("Host")
 	guest.see("The invite works on your home network only", "host again with “Public address” filled in")
+
+	t.Log("those who depend on that relay are not left without a question")
+	lodger := home.Host("dave")
+	lodger.StartDaemon()
+	lodger.ConnectInvite(lab.Decode[lab.Status](t, bob.Ghostlan("invite")).Invite)
+	guest.seePing("dave")
+	guest.click("Leave room")
+	guest.see("the others may lose it too")
+	guest.press("Escape")
 
 	t.Log("a housemate's open room is found on the home network")
 	housemate := home.Host("carol")
@@ -147,7 +159,7 @@ func TestProfilesTheLobbyAndAClickedInvite(t *testing.T) {
 	}
 
 	t.Log("a link's words are no flags, and a second launch finds the first server")
-	if again := clickLink(invite, "--no-browser"); !strings.HasPrefix(again, origin+"/") {
+	if again := clickLink(invite[:len(invite)-5], "--no-browser"); !strings.HasPrefix(again, origin+"/") {
 		t.Errorf("opened %s after %s", again, opened)
 	}
 	page.see("This invite cannot be used")
@@ -224,12 +236,13 @@ func TestAFullRoomOfHostileNames(t *testing.T) {
 	browser := startChromium(t, l, pc)
 	page := browser.open(url)
 	page.see("32 members", "(no name)", "No answer")
-	names := evaluate[[]string](page, "[...document.querySelectorAll('tbody th')].map(cell => cell.textContent)")
+	names := evaluate[[]string](page, "[...document.querySelectorAll('tbody th bdi')].map(cell => cell.textContent)")
 	for _, name := range hostileNames {
 		if name != " " && !slices.Contains(names, name) {
 			t.Errorf("%q is not among %q", name, names)
 		}
 	}
+	page.see("\u2068"+hostileNames[len(hostileNames)-1]+"\u2069 joined.", "`x` runs an older Ghostlan")
 	for _, width := range []int{360, 800, 1280} {
 		page.resize(width, 800)
 		page.waitFor("document.documentElement.scrollWidth <= innerWidth")

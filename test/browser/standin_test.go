@@ -10,20 +10,24 @@ import (
 	"net/netip"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/test/lab"
 )
 
-var hostileNames = []string{"<img src=x>", "WWWWWWWWWWWWWWWW", "</td><b>x", " ", "__proto__", "${1+1}&amp;", "`x` --relay"}
+var hostileNames = []string{"<img src=x>", "WWWWWWWWWWWWWWWW", "</td><b>x", " ", "__proto__", "${1+1}&amp;", "`x` --relay", "مريم 7"}
 
 // fullRoom has members of every kind, which real daemons would take minutes to stage.
 func fullRoom() control.Status {
 	status := control.Status{
 		State: control.Connected, Room: "WWWWWWWW", Private: true, Name: "Alice", Address: netip.MustParseAddr("10.80.0.1"), DNSName: "alice.ghost.internal",
-		Relay: &control.Relay{Name: "a-relay-with-a-very-long-name.games.somewhere.example.net:40001", RTT: new(21.4)}, Warnings: []*fault.Error{},
+		Relay:    &control.Relay{Name: "a-relay-with-a-very-long-name.games.somewhere.example.net:40001", RTT: new(21.4)},
+		Warnings: []*fault.Error{fault.New(fault.OlderMember, "`x` runs an older Ghostlan")}, Saved: []control.SavedRoom{},
+		Events:   []control.Event{{Time: time.Unix(1e9, 0), Kind: "joined", Name: hostileNames[len(hostileNames)-1]}},
 		Requests: []control.Request{}, Waiting: []control.Attempt{}, Allowed: []string{},
+		Games: []control.Game{{Member: hostileNames[1], Game: "Star Wars Jedi Knight II: Jedi Outcast", Address: netip.MustParseAddr("10.80.0.201"), Port: 28070, Protocol: "udp"}},
 	}
 	for i := range 31 {
 		peer := control.Peer{
@@ -32,6 +36,9 @@ func fullRoom() control.Status {
 		}
 		if i < len(hostileNames) {
 			peer.Name, peer.DNSName = hostileNames[i], fmt.Sprintf("wwwwwwwwwwwwwwww-%d.ghost.internal", i)
+		}
+		if i == 9 {
+			peer.Path, peer.Via = control.PathMember, hostileNames[1]
 		}
 		if i == 3 {
 			peer.Reachable, peer.RTT, peer.Loss, peer.DNSName = nil, nil, nil, ""

@@ -37,6 +37,9 @@ func TestDiscoveryListsADoomServerAndAMatchStarts(t *testing.T) {
 		server.WaitForOutput("player 1 of 2")
 		client.WaitForOutput("player 2 of 2")
 		client.WaitForOutput("deathmatch: 1")
+		if party.private {
+			bob.expectGames(alice.hosting("Chocolate Doom", doomPort, "udp"))
+		}
 	})
 }
 

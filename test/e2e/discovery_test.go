@@ -132,14 +132,22 @@ func TestDiscoveryDoesNotLoopInASharedHome(t *testing.T) {
 		pc.StartDaemon()
 		brother, bob := party.join(pc), party.join(party.Player("bob"))
 		game, near, far := alice.ListenUDP(lab.GamePort), brother.ListenUDP(lab.GamePort), bob.ListenUDP(lab.GamePort)
+		if party.private {
+			alice.WaitForStatus("reaches her brother at home", func(s lab.Status) bool { return peerCalled(s, "brother").Endpoint.Addr() == brother.IPv4() })
+		}
 
 		for _, to := range []string{everyone, homeBroadcast} {
 			sendNamed(game, to)
 			game.Expect(netip.AddrPortFrom(alice.IPv4(), lab.GamePort), []byte(to)) // the system's own echo
 			far.Expect(alice.at(lab.GamePort), []byte(to))
-			from := []netip.Addr{near.Receive().From.Addr(), near.Receive().From.Addr()}
-			if !slices.Contains(from, alice.IPv4()) || !slices.Contains(from, alice.joined.Address) {
-				t.Fatalf("her brother heard %v, want her home address and her room address", from)
+			from, want := []netip.Addr{near.Receive().From.Addr()}, []netip.Addr{alice.joined.Address, alice.IPv4()}
+			if party.private {
+				want = want[1:]
+			} else {
+				from = append(from, near.Receive().From.Addr())
+			}
+			if slices.SortFunc(from, netip.Addr.Compare); !slices.Equal(from, want) {
+				t.Fatalf("her brother heard %v, want %v", from, want)
 			}
 		}
 		for _, socket := range []*lab.Socket{game, near, far} {

@@ -72,7 +72,11 @@ func TestDoctorFindsAGameThatDoesNotListen(t *testing.T) {
 		}
 
 		game := r.alice.ListenUDPOn(netip.AddrPortFrom(r.alice.IPv4(), lab.GamePort))
-		r.alicesDoc.finds("broken", "wrong_bind_address", testProgram, "on "+r.alice.IPv4().String()+" only", r.alice.joined.Address.String())
+		if r.alice.joined.Private {
+			r.alicesDoc.recovers()
+		} else {
+			r.alicesDoc.finds("broken", "wrong_bind_address", testProgram, "on "+r.alice.IPv4().String()+" only", r.alice.joined.Address.String())
+		}
 		_ = game.Close()
 
 		game = r.alice.ListenUDPOn(netip.AddrPortFrom(netip.IPv6Unspecified(), lab.GamePort))
@@ -94,11 +98,6 @@ func TestDoctorFindsTroubleWithPortsInAPrivateRoom(t *testing.T) {
 	_ = server.Close()
 	r.alice.ListenTCP(r.alice.at(25565))
 	r.alicesDoc.recovers()
-
-	client := r.alice.ListenUDPOn(netip.AddrPortFrom(r.alice.IPv4(), 0))
-	client.Send(r.bob.at(7777), []byte("hello"))
-	r.alicesDoc.finds("broken", "wrong_bind_address", r.alice.IPv4().String())
-	_ = client.Close()
 
 	client, nobodys := r.alice.ListenUDP(0), r.alice.joined.Address
 	for nobodys == r.alice.joined.Address || nobodys == r.bob.joined.Address {

@@ -114,8 +114,10 @@ func TestDoctorFindsTroubleOnTheWayToTheRelay(t *testing.T) {
 			doctorOn(t, l, bob).finds("warning", "symmetric_nat", "games with carol go through the relay")
 		},
 		"invite for home only": func(t *testing.T, l *lab.Lab, _ *lab.Relay, pc *lab.Host) {
-			pc.HostRoom("--port-mapping=false")
+			pc.HostRoom("--listen", ":40001", "--port-mapping=false")
 			doctorOn(t, l, pc).finds("warning", "home_only", "--advertise")
+			pc.HostRoom("--room", "NODHT", "--dht", "none", "--port-mapping=false")
+			doctorOn(t, l, pc).finds("warning", "home_only", "--dht default")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -16,6 +16,9 @@ import (
 	"github.com/ghostlan/ghostlan/test/plainrelay"
 )
 
+// ownRelay has the daemon run a relay for a private room, which needs none.
+var ownRelay = []string{"--listen", ":40001"}
+
 func hostOpenRoom(pc *lab.Host, flags ...string) member {
 	pc.StartDaemon()
 	return member{pc, pc.HostRoom(append([]string{"--open"}, flags...)...)}
@@ -138,7 +141,7 @@ func TestAHostsRelayServesNoOtherRoom(t *testing.T) {
 		host     func(pc *lab.Host) lab.Status
 		sameCode string // the refusal of the room's code with another password
 	}{
-		"private":  {func(pc *lab.Host) lab.Status { return pc.HostRoom() }, "wrong_password"},
+		"private":  {func(pc *lab.Host) lab.Status { return pc.HostRoom(ownRelay...) }, "wrong_password"},
 		"password": {func(pc *lab.Host) lab.Status { return withPassword(pc, goodPassword).HostRoom() }, "wrong_password"},
 		"open":     {func(pc *lab.Host) lab.Status { return pc.HostRoom("--open") }, "wrong_room"},
 	} {

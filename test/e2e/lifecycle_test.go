@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"syscall"
@@ -136,15 +137,27 @@ func TestConnectTwice(t *testing.T) {
 	if again := alice.Connect(relay.Address(), testRoom); again.State != "connected" || again.Address != alice.joined.Address {
 		t.Errorf("the same settings gave %+v", again)
 	}
-	other := alice.TryConnect(relay.Address(), "OTHER")
-	expectFailure(t, other, "already_connected", 1)
-	if !strings.Contains(other.Problem().Message, "disconnect") {
-		t.Errorf("no fix in %v", other)
+	renamed := alice.TryConnect(relay.Address(), testRoom, "--name", "other")
+	expectFailure(t, renamed, "already_connected", 1)
+	expectPhrases(t, renamed.Problem().Message, "disconnect")
+	// A launcher must ask to change rooms.
+	response, err := alice.API().Post("http://daemon/v1/connect", "application/json",
+		strings.NewReader(fmt.Sprintf(`{"relay": %q, "room": "OTHER", "name": "alice", "game_port": %d}`, relay.Address(), lab.GamePort)))
+	if err != nil {
+		t.Fatal(err)
 	}
+	defer response.Body.Close()
+	answer, _ := io.ReadAll(response.Body)
+	expectPhrases(t, string(answer), `"already_connected"`, "disconnect")
 	checkAdapter()
 	if members := relay.Plain.Members(testRoom); len(members) != 1 || members[0] != entry {
 		t.Errorf("the relay had %+v and has %+v", entry, members)
 	}
+
+	if other := alice.Connect(relay.Address(), "OTHER"); other.State != "connected" || other.Room != "OTHER" {
+		t.Errorf("another room gave %+v", other)
+	}
+	l.Eventually("the first room is left", func() bool { return len(relay.Plain.Members(testRoom)) == 0 })
 }
 
 // BenchmarkDisconnect times the whole command. The target is 500 ms.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ghostlan/ghostlan/internal/wire/subnet"
 	"github.com/ghostlan/ghostlan/test/lab"
 )
 
@@ -40,21 +41,19 @@ func (h catchAllHome) expectName(label, address string) {
 	h.t.Helper()
 	name := label + ".ghost.internal"
 	h.lab.Eventually(name+" is "+address, func() bool { return strings.Contains(h.ReadFile("/etc/hosts"), "\n"+address+" "+name) })
-	for database, first := range map[string]string{"ahosts": address, "ahostsv4": address, "hosts": "::ffff:" + address} {
+	six := subnet.Six(netip.MustParseAddr(address)).String()
+	// IPv4 must come first, since many games take the first address and listen only to IPv4.
+	for database, first := range map[string]string{"ahosts": address, "ahostsv4": address, "ahostsv6": six, "hosts": six} {
 		got := h.MustRun("getent", database, name)
-		if !strings.HasPrefix(got, first+" ") || strings.Count(got, address+" ") != strings.Count(got, "\n") {
+		if !strings.HasPrefix(got, first+" ") || strings.Count(got, address+" ")+strings.Count(got, six+" ") != strings.Count(got, "\n") {
 			h.t.Errorf("getent %s %s gives\n%s", database, name, got)
 		}
-	}
-	// glibc hides mapped addresses from a program that asks it to map IPv4 ones.
-	if got := h.Run("getent", "ahostsv6", name).Stdout; strings.Count(got, "::ffff:"+address+" ") != strings.Count(got, "\n") {
-		h.t.Errorf("getent ahostsv6 %s gives\n%s", name, got)
 	}
 	self, err := os.Executable()
 	if err != nil {
 		h.t.Fatal(err)
 	}
-	if got := h.WithEnv(lookUpVariable + "=" + name).MustRun(self); got != "ip ["+address+"]\nip4 ["+address+"]\nip6 []\n" {
+	if got := h.WithEnv(lookUpVariable + "=" + name).MustRun(self); got != "ip ["+address+" "+six+"]\nip4 ["+address+"]\nip6 ["+six+"]\n" {
 		h.t.Errorf("Go's resolver gives\n%s", got)
 	}
 	if asked := h.server.Questions(); slices.ContainsFunc(asked, func(q string) bool { return strings.Contains(q, "ghost") }) {

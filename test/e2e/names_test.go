@@ -13,6 +13,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/ghostlan/ghostlan/internal/wire/subnet"
 	"github.com/ghostlan/ghostlan/test/lab"
 )
 
@@ -38,7 +39,10 @@ func dig(pc *lab.Host, server netip.AddrPort, query ...string) lab.Result {
 // getent returns the address that an ordinary program gets for a name, or "".
 func getent(pc *lab.Host, name string) string {
 	address, _, _ := strings.Cut(pc.Run("getent", "hosts", name).Stdout, " ")
-	return strings.TrimPrefix(address, "::ffff:") // it asks for IPv6 first
+	if six, err := netip.ParseAddr(address); err == nil {
+		return subnet.Four(six).String() // it asks for IPv6 first
+	}
+	return address
 }
 
 func waitForName(l *lab.Lab, pc *lab.Host, name, address string) {

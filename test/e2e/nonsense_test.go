@@ -21,7 +21,7 @@ const (
 	nonsenseLogLines   = 150
 )
 
-var ourHostsLine = regexp.MustCompile(`^(#.*|(::ffff:)?10\.80\.0\.\d+ [a-z0-9-]+\.ghost\.internal # ghostlan [0-9.]+)\n?$`)
+var ourHostsLine = regexp.MustCompile(`^(#.*|(fd67:686f:7374::)?10\.80\.0\.\d+ [a-z0-9-]+\.ghost\.internal # ghostlan [0-9.]+)\n?$`)
 
 func TestARelayThatSendsNonsense(t *testing.T) {
 	t.Parallel()

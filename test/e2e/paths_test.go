@@ -67,9 +67,10 @@ func TestEveryPairOfNATsCanPlayAndTheRightOnesGoDirect(t *testing.T) {
 			}
 		}
 		if from.Name() == symmetric+"1" {
-			if text := from.MustRun("ghostlan", "status"); !strings.Contains(text, "Relayed to symmetric2: both routers seem to be symmetric NATs") {
-				t.Errorf("status says:\n%s", text)
-			}
+			// News of an address starts another search.
+			l.Eventually("status says why", func() bool {
+				return strings.Contains(from.MustRun("ghostlan", "status"), "Relayed to symmetric2: both routers seem to be symmetric NATs")
+			})
 		}
 		if router := from.Network().Router(); !strings.HasPrefix(from.Name(), open) && flowsThrough(router) > 1500 {
 			t.Errorf("punching to %d members opened %d flows at %s", len(players)-1, flowsThrough(router), router.Name())

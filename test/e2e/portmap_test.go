@@ -83,7 +83,7 @@ func TestMiniupnpdOpensPortsByPCP(t *testing.T) {
 	// As in a real home, the IPv6 router is known by its link-local address.
 	alice.MustRun("ip", "route", "replace", "::/0", "via", "fe80::ff:fe00:1", "dev", lab.Adapter)
 	alice.StartDaemon()
-	expectOutsideInvite(t, member{alice, alice.HostRoom()})
+	expectOutsideInvite(t, member{alice, alice.HostRoom(ownRelay...)})
 
 	// The relay's port and the members', in each family.
 	var ports []uint16
@@ -201,7 +201,9 @@ func TestPortMappingCanBeTurnedOff(t *testing.T) {
 	home := l.NAT("router", lab.PortRestricted)
 	gateway, pc := home.StartNATPMP(standin.Quirks{}), home.Host("alice")
 	pc.StartDaemon()
-	expectHomeInvite(t, member{pc, pc.HostRoom("--port-mapping=false")}, "forward UDP 40001")
+	pc.HostRoom("--port-mapping=false")
+	pc.Disconnect()
+	expectHomeInvite(t, member{pc, pc.HostRoom(append(ownRelay, "--port-mapping=false")...)}, "forward UDP 40001")
 	pc.Disconnect()
 	if asked := gateway.Requests(); asked != 0 {
 		t.Errorf("the router got %d requests", asked)

@@ -314,4 +314,5 @@ func TestOpenTTDIsFoundAndJoinedWithNoSetting(t *testing.T) {
 		}
 		return strings.Contains(server.Output(), "has joined the game")
 	})
+	h.bob.expectGames(h.alice.hosting("OpenTTD", 3979, "tcp"))
 }

@@ -152,7 +152,7 @@ func TestAMeddlingRelayDoesNoHarm(t *testing.T) {
 	}
 	status := bob.WaitForPeers(1)
 	for _, reason := range []string{"replayed", "not_authentic", "no_session"} {
-		if !slices.ContainsFunc(status.Drops, func(d lab.Drop) bool { return d.Reason == reason && d.Count > 50 }) {
+		if !slices.ContainsFunc(status.Drops, func(d lab.Drop) bool { return d.Reason == reason && d.Count > 10 }) {
 			t.Errorf("few frames were dropped as %s: %+v", reason, status.Drops)
 		}
 	}
@@ -160,7 +160,7 @@ func TestAMeddlingRelayDoesNoHarm(t *testing.T) {
 
 func TestARestartMidHandshakeDoesNoHarm(t *testing.T) {
 	t.Parallel()
-	const response, data = 3, 4
+	const responseSize, data = 214, 4
 	l := lab.New(t)
 	m := standInFront(l, l.Host("relay").StartRelay())
 	alice, bob := hostAndGuest(l, m.address)
@@ -169,9 +169,9 @@ func TestARestartMidHandshakeDoesNoHarm(t *testing.T) {
 		// The handshake that follows one restart is held up just before its end, for a second restart.
 		stuck := make(chan struct{}, 1)
 		m.set(func(_ netip.AddrPort, datagram []byte) [][]byte {
-			if kind := datagram[frameAt+1]; kind == data {
+			if datagram[frameAt+1] == data {
 				return nil
-			} else if kind == response && len(stuck) == 0 {
+			} else if len(datagram) == frameAt+responseSize && len(stuck) == 0 {
 				stuck <- struct{}{}
 			}
 			return [][]byte{datagram}

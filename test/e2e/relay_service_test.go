@@ -181,7 +181,7 @@ func TestAPrivateHostsRelayAmplifiesNothing(t *testing.T) {
 	t.Parallel()
 	l := lab.New(t)
 	host := withDaemon(l.Host("host"))
-	host.HostRoom("--port-mapping=false")
+	host.HostRoom(append(ownRelay, "--port-mapping=false")...)
 	stranger, relay := l.Host("stranger").ListenUDP(0), relayAt(host.IPv4())
 	stranger.Send(relay, ghost.Empty(ghost.TypeList))
 	stranger.Send(relay, plainrelay.PingDatagram(""))

@@ -98,7 +98,7 @@ func TestCutOffStateIsReportedAndKept(t *testing.T) {
 	l := lab.New(t)
 	pc := l.Player("alice")
 	pc.MustRun("ghostlan", "profile", "set", "friday", "room="+testRoom)
-	pc.HostRoom()
+	pc.HostRoom(ownRelay...)
 	pc.Daemon().Kill()
 	pc.MustRun("sh", "-c", `cd "$0" && truncate --size 30 active.json rooms.json relay.json`, lab.StateDir)
 
@@ -107,12 +107,12 @@ func TestCutOffStateIsReportedAndKept(t *testing.T) {
 		t.Errorf("the status is %+v", status)
 	}
 	// Invites name the relay's id, so only the player may decide on another.
-	result := pc.Ghostlan(pc.WithDefaults("host")...)
+	result := pc.Ghostlan(pc.WithDefaults(append([]string{"host"}, ownRelay...)...)...)
 	if expectFailure(t, result, "storage", 1); !strings.Contains(result.Problem().Message, "relay.json") {
 		t.Errorf("want the file's name from %v", result)
 	}
 	pc.MustRun("rm", lab.StateDir+"/relay.json")
-	if got := pc.HostRoom("friday"); got.Room != testRoom {
+	if got := pc.HostRoom(append(ownRelay, "friday")...); got.Room != testRoom {
 		t.Errorf("the profile gave %+v", got)
 	}
 }

@@ -53,8 +53,8 @@ func TestTAPIsAnEthernetCardThatLeavesNothing(t *testing.T) {
 		if card.Flags&(net.FlagBroadcast|net.FlagPointToPoint) != net.FlagBroadcast || len(card.HardwareAddr) != 6 || card.MTU != 1500 {
 			t.Errorf("the adapter is %+v", card)
 		}
-		if shown := guest.MustRun("ip", "address", "show", card.Name); !strings.Contains(shown, "brd 10.80.0.255") || strings.Contains(shown, "inet6") {
-			t.Errorf("want a broadcast address and no IPv6 in\n%s", shown)
+		if shown := guest.MustRun("ip", "address", "show", card.Name); !strings.Contains(shown, "brd 10.80.0.255") || strings.Count(shown, "inet6") != 2 {
+			t.Errorf("want a broadcast address and the room's two IPv6 addresses in\n%s", shown)
 		}
 		expectCloseOnExec(t, guest.Daemon())
 		search, large := guest.ListenUDP(0), noise(4000)

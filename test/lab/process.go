@@ -87,6 +87,7 @@ func (h *Host) launch(program string, args []string) *Process {
 		"SUDO_UID=0", // the tests' sockets are root's, whoever has logged in to run them
 		"GHOSTLAN_STATE_DIR=" + StateDir,
 		"GHOSTLAN_CONFIG_DIR=" + ConfigDir,
+		"GHOSTLAN_DHT=none", // so that not even a name of the public DHT is asked for
 		"GORACE=atexit_sleep_ms=0",
 	}, h.env...)
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = strings.NewReader(h.stdin), &p.stdout, &p.stderr

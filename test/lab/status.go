@@ -5,6 +5,7 @@ package lab
 import (
 	"encoding/json"
 	"net/netip"
+	"time"
 )
 
 // The JSON that scripts rely on, declared apart from the product's own types
@@ -15,22 +16,30 @@ type Status struct {
 	State     string     `json:"state"`
 	Room      string     `json:"room"`
 	Private   bool       `json:"private"`
+	Name      string     `json:"name"`
+	DNSName   string     `json:"dns_name"`
 	Address   netip.Addr `json:"address"`
 	Interface string     `json:"interface"`
 	DNS       string     `json:"dns"`
-	Relay     struct {
+	DHT       struct {
+		State string `json:"state"`
+	} `json:"dht"`
+	Relay struct {
 		Address string   `json:"address"`
 		Link    string   `json:"link"`
 		Source  string   `json:"source"`
 		RTT     *float64 `json:"rtt_ms"`
 	} `json:"relay"`
 	Peers    []Peer    `json:"peers"`
+	Games    []Game    `json:"games"`
 	Drops    []Drop    `json:"drops"`
 	Requests []Attempt `json:"requests"`
 	Waiting  []Attempt `json:"waiting"`
 	Allowed  []string  `json:"allowed"`
 	Warnings []Problem `json:"warnings"`
 	Error    *Problem  `json:"error"`
+	Events   []Event   `json:"events"`
+	Saved    []Saved   `json:"saved"`
 	// Invite and HomeOnly come from host and invite.
 	Invite   string `json:"invite"`
 	HomeOnly bool   `json:"home_only"`
@@ -39,13 +48,24 @@ type Status struct {
 // At is a port at the player's room address.
 func (s Status) At(port uint16) netip.AddrPort { return netip.AddrPortFrom(s.Address, port) }
 
+// Game is one that a member hosts.
+type Game struct {
+	Member   string     `json:"member"`
+	Game     string     `json:"game"`
+	Address  netip.Addr `json:"address"`
+	Port     uint16     `json:"port"`
+	Protocol string     `json:"protocol"`
+}
+
 // Peer is another member of the room.
 type Peer struct {
-	Name    string     `json:"name"`
-	Address netip.Addr `json:"address"`
-	DNSName string     `json:"dns_name"`
-	Path    string     `json:"path"`
-	RTT     *float64   `json:"rtt_ms"`
+	Name        string     `json:"name"`
+	Address     netip.Addr `json:"address"`
+	DNSName     string     `json:"dns_name"`
+	Path        string     `json:"path"`
+	RTT         *float64   `json:"rtt_ms"`
+	Via         string     `json:"via"`
+	Fingerprint string     `json:"fingerprint"`
 
 	SessionID  uint32         `json:"session_id"`
 	Reachable  *bool          `json:"reachable"`
@@ -54,6 +74,33 @@ type Peer struct {
 	MTU        *int           `json:"mtu"`
 	Redundant  bool           `json:"redundant"`
 	WhyRelayed Problem        `json:"why_relayed"`
+}
+
+// Member is a line of what members prints.
+type Member struct {
+	Name        string     `json:"name"`
+	Address     netip.Addr `json:"address"`
+	DNSName     string     `json:"dns_name"`
+	Fingerprint string     `json:"fingerprint"`
+	Owner       bool       `json:"owner"`
+	Present     bool       `json:"present"`
+	LastSeen    time.Time  `json:"last_seen"`
+	Self        bool       `json:"self"`
+	New         bool       `json:"new"`
+}
+
+// Event is an arrival, a departure or a renaming.
+type Event struct {
+	Kind   string `json:"kind"`
+	Name   string `json:"name"`
+	Former string `json:"former"`
+}
+
+// Saved is a room to return to.
+type Saved struct {
+	ID    string `json:"id"`
+	Name  string `json:"name"`
+	Owner bool   `json:"owner"`
 }
 
 // Attempt is a try at a closed port.

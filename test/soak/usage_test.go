@@ -22,6 +22,9 @@ type usage struct{ goroutines, descriptors, heapKiB, residentKiB int }
 // that the runtime has freed, and code that has since run, stay resident.
 var slack = usage{goroutines: 3, descriptors: 2, heapKiB: 1 << 10, residentKiB: 12 << 10}
 
+// perSpare is what a symmetric NAT's side keeps for each member that a spray has reached.
+var perSpare = usage{goroutines: 1, descriptors: 1, heapKiB: 256}
+
 func combine(a, b usage, op func(a, b int) int) usage {
 	return usage{op(a.goroutines, b.goroutines), op(a.descriptors, b.descriptors), op(a.heapKiB, b.heapKiB), op(a.residentKiB, b.residentKiB)}
 }
@@ -44,17 +47,21 @@ func newUsageWatch(w *world) *usageWatch { return &usageWatch{w, map[*lab.Proces
 func (u *usageWatch) expectFlat() string {
 	var daemons usage
 	for _, p := range u.players {
-		daemons = daemons.atLeast(u.growth(p.Name(), p.Daemon(), func() (int, int) {
+		allowed := slack
+		if p.symmetric {
+			allowed = combine(slack, perSpare, func(base, each int) int { return base + each*u.members })
+		}
+		daemons = daemons.atLeast(u.growth(p.Name(), p.Daemon(), allowed, func() (int, int) {
 			use := p.Runtime()
 			return use.Goroutines, int(use.HeapBytes)
 		}))
 	}
-	relay := u.growth("the relay", u.relay.Process, u.relayRuntime)
+	relay := u.growth("the relay", u.relay.Process, slack, u.relayRuntime)
 	return fmt.Sprintf("growth of daemons %+v, of the relay %+v", daemons, relay)
 }
 
 // growth waits for a passing peak to end.
-func (u *usageWatch) growth(name string, process *lab.Process, runtime func() (goroutines, heap int)) usage {
+func (u *usageWatch) growth(name string, process *lab.Process, allowed usage, runtime func() (goroutines, heap int)) usage {
 	for deadline := time.Now().Add(lab.Patience); ; time.Sleep(u.gap) {
 		now := u.sample(process, runtime)
 		first, known := u.first[process]
@@ -62,7 +69,7 @@ func (u *usageWatch) growth(name string, process *lab.Process, runtime func() (g
 			u.first[process] = now
 			return usage{}
 		}
-		if grown := now.minus(first); slack.atLeast(grown) == slack {
+		if grown := now.minus(first); allowed.atLeast(grown) == allowed {
 			return grown
 		} else if time.Now().After(deadline) {
 			u.t.Fatalf("%s grew from %+v to %+v", name, first, now)

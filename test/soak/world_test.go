@@ -35,7 +35,8 @@ type player struct {
 	private bool
 	address netip.Addr
 	// home is nil for a PC with a public address.
-	home *lab.Network
+	home      *lab.Network
+	symmetric bool
 	// connect is the command that joins the room.
 	connect []string
 }
@@ -95,7 +96,7 @@ func (w *world) addPlayer(number int) *player {
 	case 1, 4:
 		p.home = w.NAT(name+"-router", lab.PortRestricted)
 	case 6:
-		p.home = w.NAT(name+"-router", lab.Symmetric)
+		p.home, p.symmetric = w.NAT(name+"-router", lab.Symmetric), true
 	default:
 		p.home = w.players[number-1].home
 	}

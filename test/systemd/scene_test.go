@@ -8,10 +8,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/miekg/dns"
 
+	"github.com/ghostlan/ghostlan/internal/wire/subnet"
 	"github.com/ghostlan/ghostlan/test/lab"
 	"github.com/ghostlan/ghostlan/test/systemd"
 )
@@ -23,6 +25,8 @@ const (
 	// The home's DNS server gives siteAddress for any name under siteZone.
 	siteZone    = "example.test."
 	siteAddress = "192.0.2.80"
+	// It gives the scene's dhtRouter for this name.
+	dhtRouterName = "router.dht.test"
 )
 
 // scene is alice, on a real systemd, and bob, who is already in the room.
@@ -34,8 +38,9 @@ type scene struct {
 	alice *systemd.Machine
 	bob   *lab.Host
 	// hosts is alice's hosts file as it was at first.
-	hosts string
-	sites int
+	hosts     string
+	sites     int
+	dhtRouter atomic.Pointer[netip.AddrPort]
 
 	mu       sync.Mutex
 	upstream []string // the names that the home's DNS server was asked for
@@ -77,7 +82,10 @@ func (s *scene) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
 	if edns := query.IsEdns0(); edns != nil {
 		reply.SetEdns0(edns.UDPSize(), false)
 	}
-	switch {
+	switch router := s.dhtRouter.Load(); {
+	case router != nil && question.Name == dhtRouterName+"." && question.Qtype == dns.TypeA:
+		reply.Answer = []dns.RR{&dns.A{Hdr: dns.RR_Header{Name: question.Name, Rrtype: dns.TypeA, Class: dns.ClassINET}, A: router.Addr().AsSlice()}}
+	case question.Name == dhtRouterName+".":
 	case !dns.IsSubDomain(siteZone, question.Name):
 		reply.Rcode = dns.RcodeNameError
 	case question.Qtype == dns.TypeA:
@@ -126,7 +134,10 @@ func (s *scene) status() status {
 
 func (s *scene) getent(name string) string {
 	address, _, _ := strings.Cut(s.alice.Run("getent", "hosts", name).Stdout, " ")
-	return strings.TrimPrefix(address, "::ffff:") // it asks for IPv6 first
+	if six, err := netip.ParseAddr(address); err == nil {
+		return subnet.Four(six).String() // it asks for IPv6 first
+	}
+	return address
 }
 
 // expectMethod waits until bob's name resolves by that method and by no other.

@@ -63,6 +63,9 @@ func TestTheSandboxAllowsATAPAndDiscovery(t *testing.T) {
 	if got := p.alice.MustRun("ss", "--packet", "--all", "--processes"); !strings.Contains(got, `"ghostlan"`) {
 		t.Errorf("the daemon has no packet socket, and warns of %+v:\n%s", p.status().Warnings, got)
 	}
+	if got := p.alice.MustRun("tc", "filter", "show", "dev", lab.Adapter, "egress"); !strings.Contains(got, p.status().Interface) {
+		t.Errorf("nothing turns a Wine game's packets into the room:\n%s", got)
+	}
 }
 
 func TestTheHostsHelper(t *testing.T) {

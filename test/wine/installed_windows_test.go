@@ -123,7 +123,7 @@ func TestTheInstalledServiceCarriesAGame(t *testing.T) {
 	ghostlan(t, "disconnect")
 	expectShell(t, traces, "0 0 0")
 
-	ghostlan(t, "host")
+	ghostlan(t, "host", "--dht", "none")
 	awaitRoom(t)
 	expectShell(t, `(Get-NetIPInterface -InterfaceAlias Ghostlan -AddressFamily IPv4).NlMtu`, "1500")
 	ghostlan(t, "disconnect")

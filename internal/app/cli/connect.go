@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/ghostlan/ghostlan/config"
 	"github.com/ghostlan/ghostlan/internal/app/entry"
@@ -16,20 +18,28 @@ import (
 
 func newConnectCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "connect [PROFILE|INVITE]",
-		Short: "Join a room",
+		Use:     "connect [INVITE|ROOM|PROFILE]",
+		Aliases: []string{"join"},
+		Short:   "Join a room, or return to a saved one",
 		Long: `Join a room, and return once traffic can flow. The daemon stays in the room,
-through outages and restarts, until you disconnect.
+through outages and restarts, until you disconnect or join another.
 
-With - as the argument, the invite is read from standard input. If nothing names
-a relay, an open room is on the default one, which is public and not Ghostlan's.
-With a password, name the relay.`,
-		Example: `  ghostlan connect ghostlan://relay.example.net/SK8ER42/TOKEN
+Paste the whole message that holds an invite, or give - to read it from standard
+input. Every private room is saved: its code takes you back, as you left it.
+
+If nothing names a relay, an open room is on the default one, which is public
+and not Ghostlan's. With a password, name the relay.`,
+		Example: `  ghostlan connect ghostlan://room/SK8ER42/TOKEN
+  ghostlan connect SK8ER42
   ghostlan connect --relay relay.example.net --room SK8ER42 --game-port 2342
-  ghostlan connect doom
   sudo ghostlan connect --foreground doom`,
-		ValidArgsFunction: completeProfiles,
+		ValidArgsFunction: completeRoomsAndProfiles,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 1 && entry.MayBeSaved(args[0]) {
+				if noProfile := config.MissingProfile(args[0]); noProfile != nil {
+					return returnTo(cmd, args[0], noProfile)
+				}
+			}
 			settings, err := loadSettings(cmd, args)
 			if err != nil {
 				return err
@@ -38,13 +48,35 @@ With a password, name the relay.`,
 			if err != nil {
 				return err
 			}
-			return enterRoom(cmd, settings, request, func(_ context.Context, status control.Status) error {
-				return report(cmd, status, nil, func(out io.Writer) { printWelcome(out, status) })
-			})
+			return enterRoom(cmd, settings, request, printJoined)
 		},
 	}
 	addRoomFlags(cmd)
 	return cmd
+}
+
+// returnTo enters a saved room. A name that leads nowhere fails as a missing profile does.
+func returnTo(cmd *cobra.Command, room string, noProfile error) error {
+	settings, err := loadSettings(cmd, nil)
+	if err != nil {
+		return err
+	}
+	request, err := entry.Return(room, settings)
+	if err != nil {
+		return err
+	}
+	switch err = enterRoom(cmd, config.Settings{}, request, printJoined); {
+	case fault.Is(err, fault.UnknownRoom):
+		return fault.Wrap(fault.BadProfile, "no saved room has that code, and ", noProfile).
+			Explain([]string{"To join a room that is not saved, give its invite. `ghostlan status` lists the saved ones while you are in no room."})
+	case fault.Is(err, fault.DaemonNotRunning):
+		return fault.From(noProfile).Explain([]string{"If it is a saved room: " + err.Error()})
+	}
+	return err
+}
+
+func printJoined(_ context.Context, cmd *cobra.Command, status control.Status) error {
+	return report(cmd, status, nil, func(out io.Writer) { printWelcome(out, status) })
 }
 
 func newHostCommand() *cobra.Command {
@@ -55,12 +87,12 @@ func newHostCommand() *cobra.Command {
 		Long: `Make a room, join it, and print the invite for your friends. The room is
 private, encrypted and good for any LAN game, unless you ask for --open.
 
-The room is on the relay that a flag, a variable or the profile names. If none
-does, the daemon runs a relay itself, which your friends must be able to reach.`,
+It needs no server, unless a flag, a variable or the profile names a relay. With
+--open, a password, --listen, --advertise or --direct=false, the daemon runs a
+relay itself, which your friends must be able to reach.`,
 		Example: `  ghostlan host
+  ghostlan host --name Alice --room FRIDAY
   ghostlan host --relay relay.example.net
-  ghostlan host --advertise me.example.net
-  ghostlan host --relay relay.example.net --room SK8ER42 --password-file -
   ghostlan host --open --game-port 2342`,
 		ValidArgsFunction: completeProfiles,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -75,14 +107,33 @@ does, the daemon runs a relay itself, which your friends must be able to reach.`
 			if err != nil {
 				return err
 			}
-			return enterRoom(cmd, settings, request, func(ctx context.Context, status control.Status) error { return printHosted(ctx, cmd, status) })
+			return enterRoom(cmd, settings, request, printHosted)
 		},
 	}
 	cmd.Flags().BoolVar(&hosting.Open, "open", false, "make an open room: no secret, no encryption, one UDP port")
 	cmd.Flags().StringVar(&hosting.Listen, "listen", relay.DefaultListen, "UDP `ADDRESS` of the relay inside the daemon")
 	cmd.Flags().StringVar(&hosting.Advertise, "advertise", "", "the `HOST[:PORT]` at which friends reach the relay")
 	addRoomFlags(cmd)
+	cmd.Flags().Lookup("room").Usage = "the room's `CODE`, up to 8 letters and digits; that of your own saved room opens it again (default random)"
+	cmd.Flags().Lookup("relay").Usage = "a relay to use, as `HOST[:PORT]` (default none)"
+	leadWith(cmd, "name", "room", "relay")
 	return cmd
+}
+
+// leadWith has the help show the flags that players need ahead of the rest.
+func leadWith(cmd *cobra.Command, names ...string) {
+	cmd.SetUsageFunc(func(cmd *cobra.Command) error {
+		main, rest := pflag.NewFlagSet("", pflag.ContinueOnError), pflag.NewFlagSet("", pflag.ContinueOnError)
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+			if slices.Contains(names, flag.Name) {
+				main.AddFlag(flag)
+			} else {
+				rest.AddFlag(flag)
+			}
+		})
+		_, err := fmt.Fprintf(cmd.OutOrStderr(), "Usage:\n  %s\n\nExamples:\n%s\n\nFlags:\n%s\nFlags that few need:\n%s", cmd.UseLine(), cmd.Example, main.FlagUsages(), rest.FlagUsages())
+		return err
+	})
 }
 
 func addRoomFlags(cmd *cobra.Command) {
@@ -92,7 +143,8 @@ func addRoomFlags(cmd *cobra.Command) {
 }
 
 // enterRoom connects, through a daemon of its own with --foreground, and calls welcome.
-func enterRoom(cmd *cobra.Command, settings config.Settings, request control.ConnectRequest, welcome func(context.Context, control.Status) error) error {
+func enterRoom(cmd *cobra.Command, settings config.Settings, request control.ConnectRequest, welcome func(context.Context, *cobra.Command, control.Status) error) error {
+	request.Switch = true
 	ctx, stop := interruptible(cmd)
 	defer stop()
 	join := func(ctx context.Context) error {
@@ -105,7 +157,7 @@ func enterRoom(cmd *cobra.Command, settings config.Settings, request control.Con
 			return err
 		}
 		status.Warnings = append(status.Warnings, entry.Warnings(settings)...)
-		return welcome(ctx, status)
+		return welcome(ctx, cmd, status)
 	}
 	if foreground, _ := cmd.Flags().GetBool("foreground"); foreground {
 		return runForeground(ctx, cmd, join)
@@ -126,10 +178,8 @@ func printHosted(ctx context.Context, cmd *cobra.Command, status control.Status)
 	return report(cmd, hosted, nil, func(out io.Writer) {
 		printWelcome(out, status)
 		if err == nil {
-			fmt.Fprintf(out, "\nYour friends join with:\n\n  ghostlan connect %s\n", invite.Invite)
-			if note := inviteNote(invite); note != "" {
-				fmt.Fprintf(out, "\n%s\n", note)
-			}
+			printInvite(out, "Your friends join with:", invite)
 		}
+		mentionSaved(out, status)
 	})
 }

@@ -76,25 +76,29 @@ func runForeground(ctx context.Context, cmd *cobra.Command, join func(context.Co
 	go func() { stopped <- d.Run(daemonCtx) }()
 	if err = join(ctx); err == nil {
 		cmd.PrintErrln("\nPress Ctrl-C to leave the room.")
-		narrate(ctx, cmd, d)
+		err = narrate(ctx, cmd, d)
 	}
 	stopDaemon()
 	return errors.Join(err, <-stopped)
 }
 
-// narrate tells of outages and of who comes and goes, until the connection ends.
-func narrate(ctx context.Context, cmd *cobra.Command, source *daemon.Daemon) {
+// narrate tells of outages and of who comes and goes, until the connection ends. It returns why, if the room ended it.
+func narrate(ctx context.Context, cmd *cobra.Command, source *daemon.Daemon) error {
 	before, _ := source.Status(ctx) // the daemon's own never fails
 	for before.State != control.Disconnected {
 		select {
 		case <-ctx.Done():
-			return
+			return nil
 		case <-time.After(watchInterval):
 		}
 		now, _ := source.Status(ctx)
+		if now.State == control.Disconnected && now.Error != nil {
+			return now.Error
+		}
 		for _, line := range describeChange(before, now) {
 			cmd.PrintErrln(line)
 		}
 		before = now
 	}
+	return nil
 }

@@ -11,8 +11,9 @@ import (
 func newDisconnectCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "disconnect",
+		Aliases: []string{"leave"},
 		Short:   "Leave the room",
-		Long:    "Leave the room, and remove the adapter and the members' names from this PC.",
+		Long:    "Leave the room, and remove the adapter and the members' names from this PC.\nA private room stays saved, with its secret, until you forget it.",
 		Example: "  ghostlan disconnect",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -30,8 +31,10 @@ func newDisconnectCommand() *cobra.Command {
 				fmt.Fprintln(out, "Not in a room.")
 			case ended.State == control.Connecting:
 				fmt.Fprintln(out, "Stopped joining.")
-			case ended.Relay.Embedded && len(ended.Peers) > 0:
+			case ended.Relay != nil && ended.Relay.Embedded && len(ended.Peers) > 0 && !ended.Private:
 				fmt.Fprintf(out, "Left room %s. Its relay was on this PC, so the others have lost it too.\n", ended.Room)
+			case ended.Relay != nil && ended.Relay.Embedded && len(ended.Peers) > 0:
+				fmt.Fprintf(out, "Left room %s. Its relay was on this PC: only members who reach each other without it play on.\n", ended.Room)
 			default:
 				fmt.Fprintf(out, "Left room %s.\n", ended.Room)
 			}

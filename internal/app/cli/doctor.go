@@ -27,7 +27,8 @@ func newDoctorCommand() *cobra.Command {
 what is wrong. Run it while the game is hosting or searching. It changes nothing,
 and exits with 1 if something is broken.
 
-Outside a room it checks the relay that the profile, the invite or the flags name.`,
+Outside a room it checks any relay that the profile, the invite or the flags name.
+A room without a relay is best checked from inside: join it first.`,
 		Example:           "  ghostlan doctor\n  ghostlan doctor ghostlan://relay.example.net/SK8ER42/TOKEN\n  ghostlan doctor --report",
 		ValidArgsFunction: completeProfiles,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -120,7 +121,7 @@ func printDiagnosis(out io.Writer, result doctorResult) {
 		fmt.Fprintln(out, "\nNo fault found in the set-up, but no game was checked.")
 	}
 	if result.File != "" {
-		fmt.Fprintf(out, "\nThe report is in %s\nIt has no secrets or public addresses, but does name members and programs.\n", result.File)
+		fmt.Fprintf(out, "\nThe report is in %s\nIt has no secrets, public addresses or members' names, but does name programs.\n", result.File)
 	}
 }
 

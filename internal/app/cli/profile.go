@@ -112,7 +112,8 @@ for NAME.`,
 			for _, key := range config.Keys() {
 				fmt.Fprintf(table, "%s\t%s\n", key.Name, cmp.Or(texts[key.Name], "(none)"))
 			}
-			return table.Flush()
+			table.Flush()
+			return nil
 		},
 	}
 	addSettingFlags(cmd)

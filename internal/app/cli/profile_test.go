@@ -123,13 +123,22 @@ func TestProfileUsageErrors(t *testing.T) {
 		"show --password-file -":        "is empty",
 		"show - --password-file -":      "cannot both",
 		"show ghostlan://a/B/hunter2":   "the invite",
-		"show p " + profileTestInvite:   "nothing else",
 		"show example.net/ROOM/hunter2": "not a profile's name",
 	} {
 		_, err := runProfile(t.Context(), strings.NewReader(""), strings.Split("profile "+line, " ")...)
 		if fault.ExitCode(err) != 2 || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v, want %q", line, err, want)
 		}
+	}
+}
+
+func TestAnInviteIsFoundAmongWordsButNotBesideAProfile(t *testing.T) {
+	t.Setenv("GHOSTLAN_CONFIG_DIR", t.TempDir())
+	expectText(t, profileOutput(t, "", "profile show doom tonight: "+profileTestInvite+" at 8"), "room SK8ER42")
+	expectText(t, profileOutput(t, "Bob, 20:15\r\nghostlan connect "+profileTestInvite+"\r\nsee you", "profile show -"), "room SK8ER42")
+	profileOutput(t, "", "profile set doom direct=false")
+	if _, err := runProfile(t.Context(), nil, "profile", "show", "doom", profileTestInvite); !fault.Is(err, fault.BadUsage) {
+		t.Errorf("the profile was passed over: %v", err)
 	}
 }
 

@@ -7,10 +7,12 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ghostlan/ghostlan/config"
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/version"
@@ -19,6 +21,9 @@ import (
 // Main runs the command and returns its exit status.
 func Main(args []string) int {
 	root := NewCommand()
+	if _, _, err := root.Find(args); err != nil && config.LooksLikeInvite(strings.Join(args, " ")) {
+		args = slices.Concat([]string{"connect"}, args)
+	}
 	root.SetArgs(args)
 	// An error from before any command ran is cobra's, and so one of usage.
 	ran := false
@@ -52,14 +57,15 @@ func NewCommand() *cobra.Command {
 One player hosts and sends the invite; the others connect with it.`,
 		Example: `  ghostlan ui
   ghostlan host
-  ghostlan connect ghostlan://relay.example.net/SK8ER42/TOKEN
+  ghostlan connect ghostlan://room/SK8ER42/TOKEN
   ghostlan status`,
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	addGroup(root, "Playing", newUICommand(), newHostCommand(), newConnectCommand(), newInviteCommand(), newStatusCommand(),
-		newAllowCommand(), newQoSCommand(), newDoctorCommand(), newRoomsCommand(), newDisconnectCommand())
+		newGamesCommand(), newAllowCommand(), newQoSCommand(), newDoctorCommand(), newRoomsCommand(), newDisconnectCommand())
+	addGroup(root, "Keeping a group", newMembersCommand(), newRenameCommand(), newRemoveCommand(), newPromoteCommand(), newForgetCommand())
 	addGroup(root, "Setting up", newProfileCommand(), newServiceCommand(), newLogCommand(), newDaemonCommand())
 	return root
 }

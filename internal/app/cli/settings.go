@@ -84,7 +84,9 @@ func loadSettings(cmd *cobra.Command, args []string) (config.Settings, error) {
 	case len(args) == 0:
 	case joined == fromStdin:
 		flags["invite"], err = readStdinSecret(cmd, "invite")
-	case looksLikeInvite(joined):
+	case config.LooksLikeInvite(joined) && config.MissingProfile(args[0]) == nil:
+		err = fault.Newf(fault.BadUsage, "%s is a profile, which cannot go with an invite", args[0]).Fix("give one of the two, or save the invite in the profile")
+	case config.LooksLikeInvite(joined):
 		flags["invite"] = joined
 	case len(args) > 1:
 		err = fault.Newf(fault.BadUsage, "expected one profile or invite, and got %d words", len(args)).
@@ -114,13 +116,6 @@ func changedSettings(cmd *cobra.Command) map[string]string {
 		}
 	})
 	return flags
-}
-
-// looksLikeInvite also takes one that lost its start or its end, so that the
-// error is about the invite. No profile's name has a colon.
-func looksLikeInvite(text string) bool {
-	text = strings.ToLower(strings.Join(strings.Fields(text), ""))
-	return strings.Contains(text, "ghostlan:") || strings.Contains(text, "://")
 }
 
 func readSecretFile(cmd *cobra.Command, key, path string) (string, error) {

@@ -58,6 +58,7 @@ func watchStatus(ctx context.Context, cmd *cobra.Command, status control.Status)
 			writeErr = screen.draw(sentence(err.Error()) + "\n")
 		default:
 			printStatus(&frame, status)
+			printEvents(&frame, status.Events)
 			writeErr = screen.draw(frame.String())
 		}
 		if writeErr != nil {

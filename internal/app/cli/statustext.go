@@ -7,19 +7,19 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"text/tabwriter"
+	"time"
 
 	"github.com/ghostlan/ghostlan/internal/control"
+	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/relayclient"
 )
 
 const (
 	unknown = "-"
 	// The largest counts tell the story; --json has the rest.
-	maxDropsShown = 5
+	maxDropsShown  = 5
+	maxEventsShown = 5
 )
-
-func newTable(out io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(out, 0, 0, 2, ' ', 0) }
 
 // sentence capitalises a message that stands alone.
 func sentence(text string) string {
@@ -43,8 +43,6 @@ func addressText(addr netip.Addr) string {
 	return addr.String()
 }
 
-func nameText(name string) string { return cmp.Or(strings.TrimSpace(name), "(no name)") }
-
 func printWelcome(out io.Writer, s control.Status) {
 	fmt.Fprintf(out, "Connected to room %s as %s, at %s", s.Room, nameText(s.Name), s.Address)
 	if s.DNSName != "" && s.NameResolution != "none" {
@@ -54,6 +52,12 @@ func printWelcome(out io.Writer, s control.Status) {
 		fmt.Fprintln(out, ".\nThis room is private and encrypted. Start your game and look for LAN games.")
 	} else {
 		fmt.Fprintf(out, ".\nThis room is open: it carries UDP port %d without encryption, and anyone on the relay can join.\n", s.GamePort)
+	}
+	if s.Private && strings.Contains(s.Name, "#") {
+		fmt.Fprintln(out, "Your name is numbered because it is taken or reserved. `ghostlan rename NAME` gives you another.")
+	}
+	if s.DHT != nil {
+		fmt.Fprintln(out, "Members find each other on the public BitTorrent DHT, which sees your IP address but nothing of the room.")
 	}
 	if len(s.Peers) > 0 {
 		var names []string
@@ -75,8 +79,9 @@ func printStatus(out io.Writer, s control.Status) {
 	if s.State == control.Disconnected {
 		fmt.Fprintln(out, "Not in a room. Join one with `ghostlan connect INVITE`, or make one with `ghostlan host`.")
 		if s.Error != nil {
-			fmt.Fprintln(out, "The last try failed:", s.Error.Message)
+			fmt.Fprintln(out, cmp.Or(when(s.Error.Code == fault.Removed, sentence(s.Error.Message)), "The last try failed: "+s.Error.Message))
 		}
+		printSaved(out, s.Saved, time.Now())
 		printWarnings(out, s)
 		return
 	}
@@ -93,7 +98,12 @@ func printStatus(out io.Writer, s control.Status) {
 	fmt.Fprintf(table, "Room\t%s (%s)\n", cmp.Or(s.Room, unknown), kind)
 	fmt.Fprintf(table, "You\t%s\n", strings.Join(slices.DeleteFunc(
 		[]string{nameText(s.Name), addressText(s.Address), s.DNSName, s.Interface}, func(part string) bool { return part == "" || part == unknown }), ", "))
-	fmt.Fprintf(table, "Relay\t%s\n", relayText(s.Relay, s.Private))
+	if s.Relay != nil {
+		fmt.Fprintf(table, "Relay\t%s\n", relayText(s.Relay, s.Private))
+	}
+	if s.DHT != nil {
+		fmt.Fprintf(table, "DHT\t%s\n", cmp.Or(dhtTexts[s.DHT.State], s.DHT.State))
+	}
 	if len(s.Discovery) > 0 {
 		var ports []string
 		for _, shared := range s.Discovery {
@@ -109,12 +119,23 @@ func printStatus(out io.Writer, s control.Status) {
 		fmt.Fprintln(out, "\nProblem:", s.Error.Message)
 	}
 	printPeers(out, s)
+	if len(s.Games) > 0 {
+		fmt.Fprintln(out)
+		printGames(out, s.Games)
+	}
 	printAttempts(out, s)
 	printDrops(out, s)
 	if len(s.Warnings) > 0 {
 		fmt.Fprintln(out)
 		printWarnings(out, s)
 	}
+}
+
+var dhtTexts = map[string]string{
+	"starting": "starting to look for members on the BitTorrent DHT",
+	"working":  "looking for members on the BitTorrent DHT",
+	"resting":  "resting, while other members watch the BitTorrent DHT",
+	"blocked":  "blocked: the BitTorrent DHT does not answer",
 }
 
 var sourceTexts = map[string]string{
@@ -162,14 +183,10 @@ func printPeers(out io.Writer, s control.Status) {
 }
 
 func pathText(p control.Peer) string {
-	switch {
-	case p.Reachable != nil && !*p.Reachable:
+	if p.Reachable != nil && !*p.Reachable {
 		return "no answer"
-	case p.Redundant && p.Path != control.PathBoth:
-		return string(p.Path) + ", twice"
-	default:
-		return string(p.Path)
 	}
+	return string(p.Path) + when(p.Via != "", ", via "+nameText(p.Via)) + when(p.Redundant && p.Path != control.PathBoth, ", twice")
 }
 
 func lossText(loss *float64) string {
@@ -193,6 +210,19 @@ func printReasons(out io.Writer, peers []control.Peer) {
 		}
 		fmt.Fprintf(out, "Relayed to %s: %s.\n", strings.Join(reason.names, ", "), reason.text)
 	}
+}
+
+func printEvents(out io.Writer, events []control.Event) {
+	for i, event := range events[max(len(events)-maxEventsShown, 0):] {
+		fmt.Fprintf(out, "%s%s  %s\n", when(i == 0, "\n"), event.Time.Local().Format(time.TimeOnly), eventText(event))
+	}
+}
+
+func eventText(e control.Event) string {
+	if e.Kind == "renamed" {
+		return fmt.Sprintf("%s (%s) is now called %s.", nameText(e.Former), addressText(e.Address), nameText(e.Name))
+	}
+	return fmt.Sprintf("%s (%s) %s.", nameText(e.Name), addressText(e.Address), e.Kind)
 }
 
 func printDrops(out io.Writer, s control.Status) {
@@ -243,15 +273,11 @@ func describeChange(before, now control.Status) (lines []string) {
 	case now.Error != nil && (before.Error == nil || before.Error.Code != now.Error.Code):
 		lines = append(lines, sentence(now.Error.Message))
 	}
-	onlyIn := func(these, those []control.Peer, verb string) {
-		for _, p := range these {
-			if !slices.ContainsFunc(those, func(q control.Peer) bool { return q.Address == p.Address && q.Name == p.Name }) {
-				lines = append(lines, fmt.Sprintf("%s (%s) %s.", nameText(p.Name), addressText(p.Address), verb))
-			}
+	for _, event := range now.Events {
+		if !slices.Contains(before.Events, event) {
+			lines = append(lines, eventText(event))
 		}
 	}
-	onlyIn(before.Peers, now.Peers, "left")
-	onlyIn(now.Peers, before.Peers, "joined")
 	told := attemptLines(before)
 	return append(lines, slices.DeleteFunc(attemptLines(now), func(line string) bool { return slices.Contains(told, line) })...)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/fault"
@@ -65,11 +66,43 @@ func TestWelcomeSaysThatAnOpenRoomIsNotSecret(t *testing.T) {
 
 func TestChangesAreToldOnce(t *testing.T) {
 	before, now := sampleStatus(), sampleStatus()
-	now.Peers[0].Name = "Carol"
+	bob := before.Peers[0].Address
+	before.Events = []control.Event{{Kind: "joined", Name: "Bob", Address: bob}}
+	now.Events = append(slices.Clone(before.Events), control.Event{Kind: "left", Name: "Bob", Address: bob}, control.Event{Kind: "joined", Name: "Carol", Address: bob})
 	if got := describeChange(before, now); !slices.Equal(got, []string{"Bob (10.80.0.3) left.", "Carol (10.80.0.3) joined."}) {
 		t.Errorf("told %q", got)
 	}
 	if got := describeChange(now, now); len(got) > 0 {
 		t.Errorf("told %q of no change", got)
+	}
+}
+
+func TestARoomWithoutARelay(t *testing.T) {
+	status := sampleStatus()
+	status.Private, status.Relay, status.DHT = true, nil, &control.DHT{State: "blocked"}
+	status.Peers = []control.Peer{{Name: "Bob", Path: control.PathMember, Via: "Zoë"}}
+	status.Saved = []control.SavedRoom{{Room: "SK8", ID: "SK8"}, {Room: "OLD", ID: "OLD", Name: "al", Owner: true, Members: []string{"Bob", "Zoë"}, LastVisit: time.Now().Add(-7 * 24 * time.Hour)}}
+	var out strings.Builder
+	printWelcome(&out, status)
+	printStatus(&out, status)
+	mentionSaved(&out, status)
+	printStatus(&out, control.Status{State: control.Disconnected, Saved: status.Saved})
+	expectText(t, out.String(), "on the public BitTorrent DHT", "DHT blocked", "member, via Zoë", "Also saved: OLD.", "OLD al (owner) 7 days ago Bob, Zoë")
+}
+
+func TestMembersLineUpInAnyScript(t *testing.T) {
+	now, address := time.Now(), netip.MustParseAddr("10.80.0.2")
+	var out strings.Builder
+	printMembers(&out, []control.Member{
+		{Name: "山田太郎", Address: address, Fingerprint: "3f9a-07c2-d41e", Present: true, Owner: true, Self: true},
+		{Name: "דנה", Address: address, LastSeen: new(now.Add(-3 * time.Hour))},
+		{Name: "x\u0301y", Address: address, Present: true, New: true},
+	}, now)
+	want := "NAME      ADDRESS    FINGERPRINT     SEEN\n" +
+		"山田太郎  10.80.0.2  3f9a-07c2-d41e  present                      you, owner\n" +
+		"\u200eדנה\u200e       10.80.0.2  -               away, last seen 3 hours ago\n" +
+		"x\u0301y        10.80.0.2  -               present                      new\n"
+	if out.String() != want {
+		t.Errorf("got\n%s\nwant\n%s", &out, want)
 	}
 }

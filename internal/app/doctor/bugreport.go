@@ -6,7 +6,9 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"maps"
+	"net/netip"
 	"os"
 	"path"
 	"regexp"
@@ -21,6 +23,7 @@ import (
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/internal/wire/hostport"
 	"github.com/ghostlan/ghostlan/internal/wire/safetext"
+	"github.com/ghostlan/ghostlan/internal/wire/subnet"
 )
 
 // bugReport holds no settings, so a secret can get in only by way of some
@@ -37,16 +40,25 @@ type bugReport struct {
 // BugReport returns the report and its evidence as JSON that is fit to publish.
 func (r Report) BugReport(now time.Time) ([]byte, error) {
 	// Only the code is kept of an error whose private words are unknown: one that
-	// may quote a profile, or name the relay and room of a connection that has ended.
+	// may quote a profile, name someone who is not present, or name the relay and room of a connection that has ended.
 	const withheld = "[withheld]"
 	status, ended := r.evidence.status, r.evidence.lastFailure()
-	if ended != nil {
+	namesTheAbsent := func(code fault.Code) bool { return code == fault.OlderMember || code == fault.AddressTaken }
+	if status != nil {
 		status = new(*status)
+		status.Warnings = slices.Clone(status.Warnings)
+		for i, warning := range status.Warnings {
+			if namesTheAbsent(warning.Code) {
+				status.Warnings[i] = &fault.Error{Code: warning.Code, Message: withheld}
+			}
+		}
+	}
+	if ended != nil {
 		status.Error = &fault.Error{Code: ended.Code, Message: withheld}
 	}
 	r.Findings = slices.Clone(r.Findings)
 	for i, f := range r.Findings {
-		if f.Check == checkSettings || (f.Check == checkRoom && ended != nil) {
+		if f.Check == checkSettings || namesTheAbsent(f.Code) || (f.Check == checkRoom && ended != nil) {
 			r.Findings[i].Message, r.Findings[i].Fix = withheld, withheld
 		}
 	}
@@ -61,7 +73,7 @@ func (r Report) BugReport(now time.Time) ([]byte, error) {
 }
 
 // redactor replaces known private words, and whatever looks like an invite, a host's name or a public address.
-type redactor struct{ words []privateWord }
+type redactor struct{ words, names []privateWord }
 
 type privateWord struct {
 	pattern *regexp.Regexp
@@ -96,13 +108,17 @@ func newRedactor(e evidence) redactor {
 		labels[s.Room], labels[s.RelayID] = "[room]", "[relay id]"
 		for _, secret := range []string{
 			s.Password, s.Token, s.Invite, path.Base("/" + s.Invite), hex.EncodeToString(s.Secret), base64.StdEncoding.EncodeToString(s.Secret),
+			hex.EncodeToString(s.Ticket.Secret), base64.StdEncoding.EncodeToString(s.Ticket.Secret),
 		} {
 			labels[secret] = "[secret]"
 		}
 	}
+	if e.status != nil {
+		labels[e.status.Room] = "[room]" // an open room's code lets anyone in
+	}
 	if e.status != nil && e.status.Relay != nil {
 		addHosts("[relay]", e.status.Relay.Name)
-		labels[e.status.Room], labels[e.status.Relay.ID] = "[room]", "[relay id]" // an open room's code lets anyone in
+		labels[e.status.Relay.ID] = "[relay id]"
 	}
 	if e.exam != nil {
 		addHosts("[stun]", e.exam.STUN...)
@@ -110,16 +126,44 @@ func newRedactor(e evidence) redactor {
 			labels[e.exam.Relay.ID] = "[relay id]"
 		}
 	}
-	delete(labels, "")
 	delete(labels, "/")
-	return redactorOf(labels)
+	return redactor{words: privateWords(labels), names: privateWords(memberLabels(e.status))}
+}
+
+// memberLabels calls each member by the end of its room address.
+func memberLabels(status *control.Status) map[string]string {
+	labels := map[string]string{}
+	add := func(address netip.Addr, words ...string) {
+		label := "[member]"
+		if address.Is4() {
+			label = fmt.Sprintf("[member %d]", subnet.Number(address))
+		}
+		for _, word := range words {
+			word = strings.TrimSpace(word)
+			labels[word], labels[strings.TrimSuffix(sentence(word), ".")] = label, label // it may begin a sentence
+		}
+	}
+	if status != nil {
+		add(status.Address, status.Name, status.DNSName)
+		for _, request := range status.Requests {
+			add(request.Address, request.Member)
+		}
+		for _, attempt := range status.Waiting {
+			add(attempt.Address, attempt.Member)
+		}
+		for _, peer := range status.Peers {
+			add(peer.Address, peer.Name, peer.DNSName, peer.Fingerprint)
+		}
+	}
+	return labels
 }
 
 // A word shorter than this is replaced only where it stands alone, or a room
 // named A would take every a with it.
 const distinctiveLength = 6
 
-func redactorOf(labels map[string]string) (r redactor) {
+func privateWords(labels map[string]string) (words []privateWord) {
+	delete(labels, "")
 	// One word may contain another.
 	longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
 	for _, word := range slices.SortedFunc(maps.Keys(labels), longestFirst) {
@@ -127,9 +171,9 @@ func redactorOf(labels map[string]string) (r redactor) {
 		if len(word) < distinctiveLength && wordEdge.MatchString(word[:1]) && wordEdge.MatchString(word[len(word)-1:]) {
 			pattern = `\b` + strings.TrimPrefix(pattern, "(?i)") + `\b`
 		}
-		r.words = append(r.words, privateWord{regexp.MustCompile(pattern), labels[word]})
+		words = append(words, privateWord{regexp.MustCompile(pattern), labels[word]})
 	}
-	return r
+	return words
 }
 
 // redactJSON redacts the values, and leaves keys and layout alone.
@@ -160,5 +204,10 @@ func (r redactor) redact(text string) string {
 		}
 		return "[host]"
 	})
-	return homeText.ReplaceAllLiteralString(text, "[home]")
+	text = homeText.ReplaceAllLiteralString(text, "[home]")
+	// Names come last, or a member could choose one that breaks up a host's name before it is recognised.
+	for _, name := range r.names {
+		text = name.pattern.ReplaceAllLiteralString(text, name.label)
+	}
+	return text
 }

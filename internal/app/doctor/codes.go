@@ -9,6 +9,8 @@ const (
 	checkSettings   = "settings"
 	checkAdapter    = "adapter"
 	checkRoutes     = "routes"
+	checkDHT        = "dht"
+	checkHome       = "home"
 	checkRelay      = "relay"
 	checkUDP        = "udp"
 	checkNAT        = "nat"

@@ -56,6 +56,32 @@ func (e evidence) private() bool {
 	return e.settings != nil && (e.settings.Secret != nil || e.settings.Password != "")
 }
 
+// withoutRelay reports whether the present room, or else the intended one, has no relay.
+func (e evidence) withoutRelay() bool {
+	if e.inRoom() {
+		return e.status.Relay == nil
+	}
+	return e.settings != nil && e.settings.Relay == ""
+}
+
+// warning returns the daemon's of that code, or nil.
+func (e evidence) warning(code fault.Code) *fault.Error {
+	if i := slices.IndexFunc(e.status.Warnings, func(w *fault.Error) bool { return w.Code == code }); i >= 0 {
+		return e.status.Warnings[i]
+	}
+	return nil
+}
+
+// mayBeHomeOnly is true of one who waits for friends with nothing but this PC's addresses to be found by.
+func (e evidence) mayBeHomeOnly() bool {
+	if !e.connected() || len(e.status.Peers) > 0 {
+		return false
+	} else if e.status.Relay != nil {
+		return e.status.Relay.Embedded
+	}
+	return e.status.DHT == nil && e.warning(fault.Alone) == nil
+}
+
 // checksTimeout is a little more than a search for a relay takes to fail.
 const checksTimeout = 8 * time.Second
 
@@ -70,7 +96,7 @@ func Run(ctx context.Context, options Options) Report {
 	ctx, cancel := context.WithTimeout(ctx, checksTimeout)
 	defer cancel()
 
-	checks := []func(context.Context, *Report, evidence){examineAdapter, examineRoutes, examineRelay, examineRoom, examineNames, examineTraffic}
+	checks := []func(context.Context, *Report, evidence){examineAdapter, examineRoutes, examineMeeting, examineRoom, examineNames, examineTraffic}
 	parts := make([]Report, len(checks))
 	var running sync.WaitGroup
 	for i, check := range checks {
@@ -90,6 +116,7 @@ func askDaemon(ctx context.Context, r *Report, options Options) evidence {
 	var exam control.Examination
 	status, err := options.Daemon.Status(ctx)
 	if err == nil {
+		status.Saved, status.Events = nil, nil // a report is no place for other rooms, or for who has been here
 		e.status = &status
 		exam, err = options.Daemon.Examine(ctx, e.wantsTAP())
 	}
@@ -98,7 +125,7 @@ func askDaemon(ctx context.Context, r *Report, options Options) evidence {
 		e.exam = &exam
 		r.pass(checkService, "Ghostlan %s is running.", exam.Version)
 		r.pass(checkPermission, "You may join and leave rooms.")
-		if e.connected() && status.Relay.Embedded && len(status.Peers) == 0 {
+		if e.mayBeHomeOnly() {
 			if invite, err := options.Daemon.Invite(ctx); err == nil && invite.HomeOnly {
 				e.homeOnly = r.words.Say(invite.Remedy)
 			}

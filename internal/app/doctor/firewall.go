@@ -17,6 +17,8 @@ type firewall struct {
 	// letIn and letOut say how to open it for the room, and letInPort for one port. Each is a clause.
 	letIn, letOut string
 	letInPort     func(port) string
+	// letInHome says how to open it for housemates' searches.
+	letInHome string
 	// unblock says how to remove a rule against a program, or returns "" if there is none.
 	unblock func(program sockets.Program, protocol string) string
 }

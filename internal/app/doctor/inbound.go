@@ -50,7 +50,7 @@ func (t *traffic) judgeAttempts() {
 		case len(meant) == 0 || reachable || p.isSystems():
 		case socket != nil:
 			severity := Warning
-			if slices.ContainsFunc(meant, func(f control.Flow) bool { return !f.Broadcast }) || !t.room.Private || isKnownGamePort(p.number) {
+			if slices.ContainsFunc(meant, func(f control.Flow) bool { return !f.Broadcast }) || !t.room.Private || isGames(p.number) {
 				severity = Broken
 			}
 			t.wrongAddress(severity, socket, p)

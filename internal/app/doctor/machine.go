@@ -39,10 +39,8 @@ const overlapFix = "Nothing needs doing unless you use those machines while you 
 func examineRoutes(_ context.Context, r *Report, e evidence) {
 	switch {
 	case e.connected():
-		for _, warning := range e.status.Warnings {
-			if warning.Code == fault.SubnetOverlap {
-				r.find(checkRoutes, fault.SubnetOverlap, Warning, sentence(warning.Message), overlapFix)
-			}
+		if warning := e.warning(fault.SubnetOverlap); warning != nil {
+			r.find(checkRoutes, fault.SubnetOverlap, Warning, sentence(warning.Message), overlapFix)
 		}
 		examineRoomRoutes(r, e)
 	case e.inRoom():

@@ -3,9 +3,11 @@ package doctor
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/fault"
+	"github.com/ghostlan/ghostlan/internal/room/games"
 	"github.com/ghostlan/ghostlan/internal/sys/sockets"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 )
@@ -13,29 +15,15 @@ import (
 // Games find the largest size that passes by sending a few that are too big.
 const maxSizeProbes = 16
 
-// isKnownGamePort tells a game's UDP from that of a printer's or a mouse's
-// software. None of these is a port that a system hands out by chance.
-func isKnownGamePort(number uint16) bool {
-	switch number {
-	case 2302, 6073, // DirectPlay, Halo, Arma
-		2342, 5029, // Chocolate Doom, ZDoom
-		3074,        // Xbox system link
-		3979,        // OpenTTD
-		4445, 19132, // Minecraft
-		6112,       // Blizzard's games
-		7777, 8777, // Unreal
-		24642,               // Stardew Valley
-		26000, 27910, 27960, // Quake 1 to 3
-		27015, // Half-Life, Source
-		28960: // Call of Duty
-		return true
-	}
-	return false
+// isGames tells a game's UDP from that of a printer's or a mouse's software.
+func isGames(number uint16) bool { return games.IsPlayedOnUDP(number) || games.LeadsElsewhere(number) }
+
+func (t *traffic) privateRoomFix() string {
+	return t.words.Sayf("Use a private room, which carries any game: one player %s, and the others join with the invite.", fault.HostsARoom)
 }
 
 // judgeOpenRoom looks at what an open room would not carry.
 func (t *traffic) judgeOpenRoom() {
-	privateRoomFix := t.words.Sayf("Use a private room, which carries any game: one player %s, and the others join with the invite.", fault.HostsARoom)
 	carried := where(t.flows, func(f control.Flow) bool { return !f.Inbound && f.Outcome == control.Carried })
 	game, hosting := t.listener(port{protocolUDP, t.room.GamePort})
 	refused := where(t.flows, func(f control.Flow) bool {
@@ -55,15 +43,15 @@ func (t *traffic) judgeOpenRoom() {
 		case gamePortUsed || byTheGame:
 			if idle(f) < liveTime {
 				t.find(checkGame, codeNeedsPrivateRoom, Warning,
-					fmt.Sprintf("%s also sends to %s, but an open room carries only UDP %d.", t.who(socket), remotePort(f), t.room.GamePort), privateRoomFix)
+					fmt.Sprintf("%s also sends to %s, but an open room carries only UDP %d.", t.who(socket), remotePort(f), t.room.GamePort), t.privateRoomFix())
 			}
 		case f.Protocol == protocolTCP:
-			t.find(checkGame, codeNeedsPrivateRoom, Broken, fmt.Sprintf("A program tried %s, but an open room carries no TCP.", remotePort(f)), privateRoomFix)
+			t.find(checkGame, codeNeedsPrivateRoom, Broken, fmt.Sprintf("A program tried %s, but an open room carries no TCP.", remotePort(f)), t.privateRoomFix())
 		case f.Broadcast && slices.ContainsFunc(refused, func(g control.Flow) bool { return !g.Broadcast && remotePort(g) == remotePort(f) }):
 			// The same port has stronger evidence.
 		default:
 			// It is the game if none has the room's port, and the port is a game's or the program has picked out a member.
-			certain := !hosting && (isKnownGamePort(f.RemotePort) || (socket != nil && !f.Broadcast))
+			certain := !hosting && (isGames(f.RemotePort) || (socket != nil && !f.Broadcast))
 			verb := "sent to"
 			if socket != nil {
 				verb = "sends to"
@@ -94,20 +82,22 @@ func (t *traffic) judgeSilentHosts(refused []control.Flow) {
 	for _, s := range t.sockets {
 		number := s.Local.Port()
 		judged := slices.ContainsFunc(refused, func(f control.Flow) bool { return f.RemotePort == number })
-		if !s.TCP && !s.Remote.IsValid() && isOffered(&s) && isKnownGamePort(number) && !judged {
+		if !s.TCP && !s.Remote.IsValid() && isOffered(&s) && isGames(number) && !judged {
 			t.wrongGamePort(&s, "listens on", number, false)
 		}
 	}
 }
 
 func (t *traffic) wrongGamePort(socket *sockets.Socket, verb string, number uint16, certain bool) {
-	severity, fix := Warning, t.words.Sayf("%s, and reconnect with %s. Every member must do so.", fault.Leave, fault.Set("game_port", number))
+	severity, code, fix := Warning, codeWrongGamePort, t.words.Sayf("%s, and reconnect with %s. Every member must do so.", fault.Leave, fault.Set("game_port", number))
+	why := fmt.Sprintf("this open room carries %d", t.room.GamePort)
+	if games.LeadsElsewhere(number) {
+		code, why, fix = codeNeedsPrivateRoom, "games that use it play on TCP or on another port, and an open room carries one UDP port", t.privateRoomFix()
+	}
 	if certain {
 		severity = Broken
 	} else {
-		fix = "If that is your game, " + fix
+		fix = "If that is your game, " + strings.ToLower(fix[:1]) + fix[1:]
 	}
-	t.find(checkGame, codeWrongGamePort, severity,
-		fmt.Sprintf("%s %s UDP %d, but this open room carries %d.", t.who(socket), verb, number, t.room.GamePort),
-		sentence(fix))
+	t.find(checkGame, code, severity, fmt.Sprintf("%s %s UDP %d, but %s.", t.who(socket), verb, number, why), sentence(fix))
 }

@@ -16,7 +16,10 @@ import (
 	"github.com/ghostlan/ghostlan/relayclient"
 )
 
-const stunTimeout = 1500 * time.Millisecond
+const (
+	stunTimeout  = 1500 * time.Millisecond
+	symmetricNAT = "The router gives this PC another port for each destination (a symmetric NAT)"
+)
 
 // examinePath measures the NAT and the MTU on the way to a relay that answers.
 func examinePath(ctx context.Context, r *Report, e evidence, relay relayclient.Attempt) {
@@ -77,10 +80,9 @@ func measureNAT(ctx context.Context, gatherer *reach.Gatherer, answers <-chan st
 
 // examineNAT compares the addresses that the relay and the player's STUN servers see.
 func examineNAT(ctx context.Context, r *Report, e evidence, gatherer *reach.Gatherer, answers <-chan struct{}) {
-	const symmetric = "The router gives this PC another port for each destination (a symmetric NAT)"
 	const fix = "Turn on UPnP, PCP or NAT-PMP in the router, or use a relay that is close to the players."
 	if relayed := relayedByOurNAT(e); len(relayed) > 0 {
-		r.find(checkNAT, codeSymmetricNAT, Warning, fmt.Sprintf("%s, so games with %s go through the relay, with more lag.", symmetric, and(relayed)), fix)
+		r.find(checkNAT, codeSymmetricNAT, Warning, fmt.Sprintf("%s, so games with %s go through the relay or another member, with more lag.", symmetricNAT, and(relayed)), fix)
 		return
 	}
 	switch measureNAT(ctx, gatherer, answers) {
@@ -90,9 +92,9 @@ func examineNAT(ctx context.Context, r *Report, e evidence, gatherer *reach.Gath
 		r.pass(checkNAT, "The router keeps this PC's port the same, which suits direct paths.")
 	case reach.Symmetric:
 		if !e.inRoom() {
-			r.find(checkNAT, codeSymmetricNAT, Warning, symmetric+", so games may go through the relay, with more lag.", fix)
+			r.find(checkNAT, codeSymmetricNAT, Warning, symmetricNAT+", so games may go through the relay, with more lag.", fix)
 		}
-		r.pass(checkNAT, symmetric+", which costs nothing at present.")
+		r.pass(checkNAT, symmetricNAT+", which costs nothing at present.")
 	case reach.LikelySymmetric:
 		r.skip("The router changes this PC's port. To learn whether that hinders direct paths, name a server in `stun`.", checkNAT)
 	case reach.Unknown:

@@ -36,7 +36,7 @@ func findRelay(ctx context.Context, r *Report, e evidence, relay relayclient.Rel
 	verdict := make(chan error, 1)
 	go func() { verdict <- tryAsConnect(ctx, e) }()
 	ways, surveyErr := relayclient.Survey(ctx, relay)
-	daemonOnUDP := e.connected() && e.status.Relay.Link == relayclient.LinkUDP
+	daemonOnUDP := e.connected() && e.status.Relay != nil && e.status.Relay.Link == relayclient.LinkUDP
 	tried := ways
 	if daemonOnUDP && !slices.ContainsFunc(ways, relayclient.Attempt.Works) {
 		// The daemon may remember an address that no way gives.

@@ -55,11 +55,11 @@ type Announcement struct {
 	// Sent counts this PC's that went to the room, and Program is who sent them, if that is known.
 	Sent      uint64   `json:"sent"`
 	Program   string   `json:"program"`
-	HeardFrom []Member `json:"heard_from"`
+	HeardFrom []Sender `json:"heard_from"`
 }
 
-// Member is another member of the room.
-type Member struct {
+// Sender is a member whose broadcasts were heard.
+type Sender struct {
 	Name    string     `json:"name"`
 	Address netip.Addr `json:"address"`
 }

@@ -33,7 +33,11 @@ func examineRoom(ctx context.Context, r *Report, e evidence) {
 		return
 	}
 	for _, warning := range e.status.Warnings {
-		if warning.Code != fault.SubnetOverlap && warning.Code != fault.NamesUnavailable { // these have their own checks
+		switch {
+		case warning.Code == fault.SubnetOverlap, warning.Code == fault.NamesUnavailable, warning.Code == fault.DHTBlocked: // these have their own checks
+		case warning.Code == fault.NoWayThrough && len(e.status.Peers) == 0:
+			r.failed(checkRoom, Broken, warning)
+		default:
 			r.failed(checkRoom, Warning, warning)
 		}
 	}
@@ -85,6 +89,9 @@ func confirmLoss(ctx context.Context, r *Report, e evidence, members []string) {
 
 func (r *Report) describePeer(peer control.Peer) string {
 	about := string(peer.Path)
+	if peer.Via != "" {
+		about = "via " + peer.Via
+	}
 	if peer.RTT != nil {
 		about += fmt.Sprintf(", %.0f ms", *peer.RTT)
 	}
@@ -111,11 +118,9 @@ func examineNames(ctx context.Context, r *Report, e evidence) {
 		r.skip(whyNoRoom(e), checkNames)
 		return
 	}
-	for _, warning := range e.status.Warnings {
-		if warning.Code == fault.NamesUnavailable {
-			r.failed(checkNames, Warning, warning)
-			return
-		}
+	if warning := e.warning(fault.NamesUnavailable); warning != nil {
+		r.failed(checkNames, Warning, warning)
+		return
 	}
 	name, address := e.status.DNSName, e.status.Address
 	if name == "" {

@@ -96,6 +96,21 @@ func TestABugReportIsRedacted(t *testing.T) {
 	}
 }
 
+func TestAnOlderMemberIsNamedToThePlayerOnly(t *testing.T) {
+	status := control.Status{State: control.Connected, Room: "QUIET42", Peers: []control.Peer{{Name: "example", Via: "zed"}, {Name: "zed"}}}
+	status.Warn(fault.New(fault.OlderMember, "Quill runs an older Ghostlan").Fix("ask them to upgrade"))
+	status.Warn(fault.New(fault.NoAnswer, "zed has no answer from my-house.example.net"))
+	report := Report{evidence: evidence{status: &status}}
+	examineRoom(t.Context(), &report, report.evidence)
+	encoded, err := report.BugReport(time.Unix(0, 0))
+	if err != nil || regexp.MustCompile(`(?i)Quill|example|my-house|zed`).Match(encoded) || strings.Count(string(encoded), "older_member") != 2 {
+		t.Errorf("got %s (%v)", encoded, err)
+	}
+	if got := report.Findings[0]; got.Message != "Quill runs an older Ghostlan." || got.Fix != "Ask them to upgrade." {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func FuzzText(f *testing.F) {
 	f.Add(blockRule, "hunter2")
 	f.Add("no answer (x: y): check \"it\":\n  a: [2001:db8::1]:1", `\`)

@@ -173,10 +173,12 @@ func (t *traffic) names(flows []control.Flow) (names []string) {
 // listener returns the socket on a local port, if any, and whether the room can reach it.
 func (t *traffic) listener(p port) (found *sockets.Socket, reachable bool) {
 	for i, s := range t.sockets {
-		if s.TCP != (p.protocol == protocolTCP) || s.Local.Port() != p.number || (s.Remote.IsValid() && !subnet.Prefix.Contains(s.Remote.Addr())) {
+		if s.TCP != (p.protocol == protocolTCP) || s.Local.Port() != p.number || (s.Remote.IsValid() && !subnet.Holds(s.Remote.Addr())) {
 			continue
 		}
-		if addr := s.Local.Addr(); addr.IsUnspecified() || addr == t.room.Address || subnet.IsGroup(addr) {
+		addr := subnet.Four(s.Local.Addr())
+		// A private room delivers to this PC's home addresses too.
+		if addr.IsUnspecified() || addr == t.room.Address || subnet.IsGroup(addr) || t.room.Private && addr.Is4() && !addr.IsLoopback() {
 			return &t.sockets[i], true
 		}
 		if found == nil || found.Local.Addr().IsLoopback() {
@@ -211,16 +213,16 @@ func (t *traffic) listAnnouncements() {
 		return f.RemotePort
 	}
 	for _, number := range slices.Sorted(slices.Values(distinct(carried, destination))) {
-		a := Announcement{Port: number, HeardFrom: []Member{}}
+		a := Announcement{Port: number, HeardFrom: []Sender{}}
 		for _, f := range where(carried, func(f control.Flow) bool { return destination(f) == number }) {
-			if member := (Member{t.name(f.Member), f.Member}); !f.Inbound {
+			if member := (Sender{t.name(f.Member), f.Member}); !f.Inbound {
 				socket, _ := t.listener(localPort(f))
 				a.Sent, a.Program = a.Sent+f.Count, cmp.Or(a.Program, t.programAt(socket))
 			} else if member.Name != "" && !slices.Contains(a.HeardFrom, member) {
 				a.HeardFrom = append(a.HeardFrom, member)
 			}
 		}
-		slices.SortFunc(a.HeardFrom, func(a, b Member) int { return a.Address.Compare(b.Address) })
+		slices.SortFunc(a.HeardFrom, func(a, b Sender) int { return a.Address.Compare(b.Address) })
 		if a.Sent > 0 || len(a.HeardFrom) > 0 {
 			t.Announcements = append(t.Announcements, a)
 		}

@@ -144,15 +144,17 @@ func TestFaultsInTheTraffic(t *testing.T) {
 			want:  []string{"broken nothing_listens"}, text: "Carol is trying",
 		},
 		"a scan meets a game on the wrong adapter": {
-			flows: []flow{from(bob, 1, 27015), from(bob, 1, 27016), from(bob, 1, 27017)}, sockets: []string{"192.168.1.20:27016"},
-			want: []string{"broken wrong_bind_address"}, text: "The program doom? listens for UDP 27016 on 192.168.1.20 only",
+			flows: []flow{from(bob, 1, 27015), from(bob, 1, 27016), from(bob, 1, 27017)}, sockets: []string{"[2001:db8::20]:27016"},
+			want: []string{"broken wrong_bind_address"}, text: "The program doom? listens for UDP 27016 on 2001:db8::20 only",
 		},
-		"an open room's game, before any try": {open: true, sockets: []string{"192.168.1.20:3074"}, want: []string{"broken wrong_bind_address"}},
+		"an open room's game, before any try":       {open: true, sockets: []string{"192.168.1.20:3074"}, want: []string{"broken wrong_bind_address"}},
+		"a private room's game on the home address": {flows: []flow{from(bob, 5000, 2342)}, sockets: []string{"192.168.1.20:2342"}},
+		"a game on the room's IPv6 address":         {flows: []flow{from(bob, 5000, 2342)}, sockets: []string{"[fe80::a50:1]:2342"}},
 		"a search misses a game on the wrong adapter": {
-			flows: []flow{from(bob, 5000, 2342).toAll()}, sockets: []string{"192.168.1.20:2342"}, want: []string{"broken wrong_bind_address"},
+			flows: []flow{from(bob, 5000, 2342).toAll()}, sockets: []string{"[2001:db8::20]:2342"}, want: []string{"broken wrong_bind_address"},
 		},
 		"a broadcast misses some other program": {
-			flows: []flow{from(bob, 5000, 6000).toAll()}, sockets: []string{"192.168.1.20:6000"}, want: []string{"warning wrong_bind_address"},
+			flows: []flow{from(bob, 5000, 6000).toAll()}, sockets: []string{"[2001:db8::20]:6000"}, want: []string{"warning wrong_bind_address"},
 		},
 		"only keeps a search from the game": {
 			flows: []flow{from(bob, 5000, 4445).toAll().blocked()}, sockets: []string{"0.0.0.0:4445"}, requests: []control.Request{{Attempt: control.Attempt{Port: 4445, Protocol: protocolUDP}, Listening: true}},
@@ -177,6 +179,12 @@ func TestFaultsInTheTraffic(t *testing.T) {
 		},
 		"another VPN tries a member while the game waits": {
 			open: true, flows: []flow{to(bob, 6000, 41641).blocked()}, sockets: []string{"0.0.0.0:6000", "0.0.0.0:3074"}, want: []string{"warning wrong_game_port"},
+		},
+		"a port that only finds a game": {
+			open: true, flows: []flow{to(all, 5000, 6073).blocked()}, want: []string{"broken needs_private_room"}, text: "UDP 6073, but games that use it play on TCP",
+		},
+		"a server that plays on TCP": {
+			open: true, sockets: []string{"0.0.0.0:6112", "tcp 0.0.0.0:6112"}, want: []string{"warning needs_private_room"}, text: "If that is your game, use a private room",
 		},
 		"a host that waits on another port": {
 			open: true, sockets: []string{"0.0.0.0:2342", "[::]:2342"}, want: []string{"warning wrong_game_port"}, text: "listens on UDP 2342, but this open room carries 3074",

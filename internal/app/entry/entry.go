@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"context"
 	"net/netip"
+	"regexp"
+	"slices"
 
 	"github.com/ghostlan/ghostlan/config"
 	"github.com/ghostlan/ghostlan/internal/control"
@@ -25,7 +27,6 @@ type Hosting struct {
 
 // Join returns the request that joins the settings' room.
 func Join(settings config.Settings) (control.ConnectRequest, error) {
-	// An invite always names its relay.
 	if settings.Password != "" && !settings.RelayNamed {
 		return control.ConnectRequest{}, fault.New(fault.BadUsage, "a private room needs its relay, since the default one is a stranger's").
 			Fix("name the host's with %s, or join by the invite", fault.Setting("relay"))
@@ -34,10 +35,31 @@ func Join(settings config.Settings) (control.ConnectRequest, error) {
 		return control.ConnectRequest{}, fault.New(fault.BadUsage, "a password needs the room's code").
 			Fix("add %s, or make a room with %s", fault.Setting("room"), fault.Host)
 	}
-	return newRequest(settings), nil
+	return newRequest(settings, settings.Secret != nil || settings.Password != "")
 }
 
-// Host returns the request that makes a room.
+// savedName is a room's code, with the ending that tells two of one code apart.
+var savedName = regexp.MustCompile(`^(?i)[a-z0-9]{1,8}(-[0-9a-f]{6})?$`)
+
+// MayBeSaved reports whether text could name a saved room.
+func MayBeSaved(text string) bool { return savedName.MatchString(text) }
+
+// Return returns the request that goes back to a saved room, with the settings that were given for the occasion.
+func Return(room string, settings config.Settings) (control.ConnectRequest, error) {
+	if slices.ContainsFunc(settings.Given, func(key string) bool { return key == "room" || key == "password" || key == "invite" }) {
+		return control.ConnectRequest{}, fault.New(fault.BadUsage, "a saved room has its own code and secret").Fix("leave out the code and the password, or the saved room")
+	}
+	settings.Room, settings.Password, settings.Secret = "", "", nil
+	request, err := newRequest(settings, true)
+	// The daemon takes only what was given, so the token goes to no relay but the room's.
+	request.Saved, request.Token = room, settings.Token
+	if !slices.Contains(settings.Given, "relay") {
+		request.Relay = ""
+	}
+	return request, err
+}
+
+// Host returns the request that makes a room, or opens the player's own saved one of that code again.
 func Host(ctx context.Context, daemon *control.Client, settings config.Settings, hosting Hosting) (control.ConnectRequest, error) {
 	switch {
 	case hosting.Open && settings.Password != "":
@@ -52,14 +74,21 @@ func Host(ctx context.Context, daemon *control.Client, settings config.Settings,
 	if settings.Password != "" && settings.Room == "" {
 		settings.Room = codeToHost(ctx, daemon)
 	}
-	request := newRequest(settings)
 	if !settings.RelayNamed {
-		request.Relay, request.Fallback, request.Resolvers = "", nil, nil
-		request.TLSPort, request.TLSPin = 0, "" // they describe some other relay
+		settings.Relay = ""
+	}
+	request, err := newRequest(settings, !hosting.Open)
+	// Only members who hold an invite, and may show their addresses, can meet without a relay.
+	if !settings.RelayNamed && (hosting != Hosting{} || settings.Password != "" || settings.NoDirect) {
 		request.Listen = cmp.Or(hosting.Listen, relay.DefaultListen)
 	}
+	for key, value := range map[string]string{"listen": hosting.Listen, "advertise": hosting.Advertise} {
+		if value != "" {
+			request.Given = append(request.Given, key)
+		}
+	}
 	request.Host, request.Private, request.Advertise = true, !hosting.Open, hosting.Advertise
-	return request, nil
+	return request, err
 }
 
 // Relay returns how to find the settings' relay without a daemon.
@@ -86,19 +115,24 @@ func Warnings(settings config.Settings) []*fault.Error {
 		Fix("use four or more random words, or host without a password and share the invite")}
 }
 
-func newRequest(settings config.Settings) control.ConnectRequest {
+func newRequest(settings config.Settings, private bool) (request control.ConnectRequest, err error) {
 	address, _ := netip.ParseAddr(settings.Address) // empty means automatic
+	request = control.ConnectRequest{
+		Room: settings.Room, Name: settings.Name, Address: address, GamePort: settings.GamePort, Options: settings.Options,
+		Secret: settings.Secret, Ticket: settings.Ticket, Members: settings.Members, Given: settings.Given,
+	}
 	ways := Relay(settings)
-	request := control.ConnectRequest{
-		Relay: ways.Address, RelayID: ways.ID, Fallback: ways.Fallback, Resolvers: ways.Resolvers,
-		TLSPort: ways.TLSPort, TLSPin: ways.TLSPin, NoTLS: ways.NoTLS, Token: ways.Token,
-		Room: settings.Room, Name: settings.Name, Address: address, GamePort: settings.GamePort, Secret: settings.Secret,
-		Options: settings.Options,
+	if request.NoTLS = ways.NoTLS; settings.Relay != "" { // or else these describe some other relay
+		request.Relay, request.RelayID, request.Fallback, request.Resolvers = ways.Address, ways.ID, ways.Fallback, ways.Resolvers
+		request.TLSPort, request.TLSPin, request.Token = ways.TLSPort, ways.TLSPin, ways.Token
 	}
 	if settings.Password != "" {
 		request.Secret = roomkey.Stretch(settings.Password, settings.Room)
 	}
-	return request
+	if !private {
+		request.Name, err = settings.OpenRoomName()
+	}
+	return request, err
 }
 
 // codeToHost chooses the code that a password is salted with. It is the present

@@ -54,3 +54,33 @@ func TestAnOpenRoomKeepsTheDefaultRelayAndShowsItNoToken(t *testing.T) {
 		t.Error("a named relay did not get the token")
 	}
 }
+
+func TestOnlyAPlainHostDoesWithoutARelay(t *testing.T) {
+	for _, c := range []struct {
+		flags   map[string]string
+		hosting Hosting
+		listen  string
+	}{
+		{},
+		{flags: map[string]string{"dht": "none", "name": "Zoë"}},
+		{flags: map[string]string{"direct": "false"}, listen: ":40001"},
+		{hosting: Hosting{Open: true}, listen: ":40001"},
+		{hosting: Hosting{Advertise: "me.example.net"}, listen: ":40001"},
+		{hosting: Hosting{Listen: ":5000"}, listen: ":5000"},
+	} {
+		if got, err := Host(t.Context(), nil, load(t, map[string]string{"room": "A"}, c.flags), c.hosting); err != nil || got.Relay != "" || got.Listen != c.listen {
+			t.Errorf("%+v: %+v, %v", c, got, err)
+		}
+	}
+}
+
+func TestASavedRoomTakesNoPlaceFromTheDefaultProfile(t *testing.T) {
+	elsewhere := map[string]string{"relay": "club.example", "room": "A", "password": "four random words here"}
+	got, err := Return("friday", load(t, elsewhere, map[string]string{"name": "Zoë"}))
+	if err != nil || got.Saved != "friday" || got.Relay+got.Room != "" || got.Secret != nil || strings.Join(got.Given, ",") != "name" {
+		t.Errorf("%+v, %v", got, err)
+	}
+	if _, err := Return("friday", load(t, elsewhere, elsewhere)); !fault.Is(err, fault.BadUsage) {
+		t.Errorf("with another room's flags: %v", err)
+	}
+}

@@ -119,7 +119,7 @@ func Uninstall(ctx context.Context, out io.Writer) error {
 			return err
 		}
 	}
-	fmt.Fprintln(out, "Ghostlan is removed. Your profiles are kept.")
+	fmt.Fprintln(out, "Ghostlan is removed, with its saved rooms. Your profiles are kept.")
 	return nil
 }
 

@@ -168,7 +168,7 @@ func Uninstall(ctx context.Context, out io.Writer) error {
 	done := "The service is removed. Remove the program itself in Settings, under Apps."
 	if err == nil && !belongsToSetup() { // after a failure it is needed for the next try
 		err = removeProgram()
-		done = "Ghostlan is removed. Your profiles are kept."
+		done = "Ghostlan is removed, with its saved rooms. Your profiles are kept."
 	}
 	if err != nil {
 		return fault.Newf(fault.ServiceFailed, "the service is removed, but not all of its traces (%v)", err).Fix("restart the PC, and uninstall again")

@@ -9,7 +9,7 @@ declare namespace api {
     port: number;
     sent: number;
     program: string;
-    heard_from: Member[];
+    heard_from: Sender[];
   }
   interface Attempt {
     member: string;
@@ -24,11 +24,15 @@ declare namespace api {
     'decline': { request: OfferAnswer; answer: Record<string, never> };
     'doctor': { request: Record<string, never>; answer: Report };
     'enter': { request: EnterRequest; answer: Record<string, never> };
+    'forget': { request: Subject; answer: SavedRoom };
     'invite': { request: Record<string, never>; answer: Invite };
     'launch': { request: LaunchRequest; answer: Page };
     'leave': { request: Record<string, never>; answer: Record<string, never> };
+    'new-invite': { request: Subject; answer: Invite };
     'profiles': { request: Record<string, never>; answer: Profile[] };
+    'promote': { request: Subject; answer: Member[] };
     'remove-profile': { request: ProfileChange; answer: Record<string, never> };
+    'rename': { request: Subject; answer: Member[] };
     'rooms': { request: RoomsRequest; answer: Room[] };
     'save-profile': { request: ProfileChange; answer: SavedProfile };
     'setup': { request: Record<string, never>; answer: Setup };
@@ -39,6 +43,9 @@ declare namespace api {
     check: string;
     message: string;
   }
+  interface DHT {
+    state: string;
+  }
   interface Drop {
     reason: string;
     port: number;
@@ -46,6 +53,7 @@ declare namespace api {
   }
   interface EnterRequest {
     offer?: string;
+    saved?: string;
     profile?: string;
     settings?: Record<string, string>;
     hosting?: Hosting;
@@ -59,6 +67,13 @@ declare namespace api {
     problem?: string;
     remedy?: string;
     details?: string[];
+  }
+  interface Event {
+    time: string;
+    kind: string;
+    name: string;
+    address: string;
+    former?: string;
   }
   interface Field {
     key: string;
@@ -74,6 +89,13 @@ declare namespace api {
     severity: string;
     message: string;
     fix: string;
+  }
+  interface Game {
+    member: string;
+    game: string;
+    address: string;
+    port: number;
+    protocol: string;
   }
   interface Hosting {
     open?: boolean;
@@ -92,11 +114,21 @@ declare namespace api {
   interface Member {
     name: string;
     address: string;
+    dns_name: string;
+    fingerprint: string;
+    present: boolean;
+    owner: boolean;
+    self: boolean;
+    new: boolean;
+    last_seen: string | null;
   }
   interface Offer {
     id: string;
     relay: string;
     fallback?: string[];
+    members?: string[];
+    dht: boolean;
+    home: boolean;
     room: string;
     private: boolean;
     problem: Error | null;
@@ -110,11 +142,13 @@ declare namespace api {
     Shared: boolean;
   }
   interface Peer {
+    fingerprint?: string;
     session_id: number;
     name: string;
     address: string;
     dns_name: string;
     path: string;
+    via?: string;
     reachable: boolean | null;
     rtt_ms: number | null;
     loss: number | null;
@@ -175,6 +209,19 @@ declare namespace api {
   interface SavedProfile {
     dropped?: string[];
   }
+  interface SavedRoom {
+    room: string;
+    id: string;
+    name: string;
+    members: string[];
+    owner: boolean;
+    relay: string;
+    last_visit: string;
+  }
+  interface Sender {
+    name: string;
+    address: string;
+  }
   interface Setup {
     version: string;
     fields: Field[];
@@ -200,18 +247,26 @@ declare namespace api {
     dns: string;
     name_resolution: string;
     relay: Relay | null;
+    dht: DHT | null;
     peers: Peer[];
     discovery: SharedPort[];
+    games: Game[];
     requests: Request[];
     waiting: Attempt[];
     allowed: string[];
     drops: Drop[];
     warnings: Error[];
     error?: Error;
+    events: Event[];
+    saved: SavedRoom[];
+  }
+  interface Subject {
+    name?: string;
   }
   interface View {
     status: Status | null;
     down: Error | null;
+    members?: Member[];
     steps?: string[];
     offer: Offer | null;
     history?: Sample[];

@@ -40,8 +40,8 @@ var (
 
 // helps replace those that would only repeat their field's label.
 var helps = map[string]string{
-	"relay":    "the server at which the room meets, as host[:port]",
-	"invite":   "it stands for the relay, the room code and the password",
+	"relay":    "a server at which the room meets, as host[:port]",
+	"invite":   "paste it, or the whole message that holds it",
 	"password": "for a private room that is joined by its code instead of an invite",
 }
 

@@ -2,6 +2,7 @@ package ui
 
 import (
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"path/filepath"
@@ -53,5 +54,25 @@ func TestCancellingBetweenTwoRoomsJoinsNeither(t *testing.T) {
 	answer := s.post("enter", `{"leave": true, "settings": {"invite": "`+testInvite(t, "NEXT")+`"}}`).Body.String()
 	if !strings.Contains(answer, `"cancelled"`) || connects.Load() != 1 {
 		t.Errorf("after %d connects, the answer is %s", connects.Load(), answer)
+	}
+}
+
+func TestCancellingAChangeOfRoomsLetsTheDaemonGoBack(t *testing.T) {
+	s := newTestServer(t)
+	s.standInDaemon(t, func(w http.ResponseWriter, r *http.Request) {
+		switch body, _ := io.ReadAll(r.Body); r.URL.Path {
+		case "/v1/connect":
+			if !strings.Contains(string(body), `"switch":true`) {
+				t.Errorf("the daemon was asked for %s", body)
+			}
+			s.post("leave", "{}")
+			<-r.Context().Done()
+		case "/v1/disconnect":
+			t.Error("the daemon was told to be in no room")
+		}
+		fmt.Fprint(w, "{}")
+	})
+	if answer := s.post("enter", `{"leave": true, "saved": "NEXT"}`).Body.String(); !strings.Contains(answer, `"cancelled"`) {
+		t.Errorf("the answer is %s", answer)
 	}
 }

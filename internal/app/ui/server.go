@@ -40,7 +40,7 @@ type server struct {
 func newServer(address netip.AddrPort, daemon *control.Client, remedies Remedies) *server {
 	return &server{
 		daemon: daemon, remedies: remedies, door: newDoor(address),
-		watcher: newWatcher(daemon.Status), lifetime: context.Background(),
+		watcher: newWatcher(daemon.Status, daemon.Members), lifetime: context.Background(),
 	}
 }
 
@@ -66,6 +66,11 @@ func (s *server) calls() map[string]http.Handler {
 		"doctor":  call(s.diagnose),
 		"start":   s.remedy(s.remedies.Start),
 		"admit":   s.remedy(s.remedies.Admit),
+
+		"new-invite": change(s, s.newInvite),
+		"promote":    change(s, s.daemon.Promote),
+		"rename":     change(s, s.daemon.Rename),
+		"forget":     change(s, s.daemon.Forget),
 
 		"profiles":       call(listProfiles),
 		"save-profile":   call(saveProfile),

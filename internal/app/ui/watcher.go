@@ -24,6 +24,8 @@ type view struct {
 	// Status is nil until the daemon has been asked, and while it is Down.
 	Status *control.Status `json:"status"`
 	Down   *fault.Error    `json:"down"`
+	// Members is everyone who belongs to a private room.
+	Members []control.Member `json:"members,omitzero"`
 	// Steps is the progress of a join that a page began, and nil outside one.
 	Steps []string `json:"steps,omitzero"`
 	Offer *offer   `json:"offer"`
@@ -45,7 +47,8 @@ type sample struct {
 
 // watcher keeps the view current.
 type watcher struct {
-	status func(context.Context) (control.Status, error)
+	status  func(context.Context) (control.Status, error)
+	members func(context.Context) ([]control.Member, error)
 	// asking keeps an older answer from replacing a newer.
 	asking sync.Mutex
 
@@ -55,8 +58,8 @@ type watcher struct {
 	changed chan struct{}
 }
 
-func newWatcher(status func(context.Context) (control.Status, error)) *watcher {
-	return &watcher{status: status, encoded: []byte("{}"), changed: make(chan struct{})}
+func newWatcher(status func(context.Context) (control.Status, error), members func(context.Context) ([]control.Member, error)) *watcher {
+	return &watcher{status: status, members: members, encoded: []byte("{}"), changed: make(chan struct{})}
 }
 
 func (w *watcher) run(ctx context.Context) {
@@ -76,8 +79,13 @@ func (w *watcher) refresh(ctx context.Context, edit func(*view)) {
 	w.asking.Lock()
 	defer w.asking.Unlock()
 	status, err := w.status(ctx)
+	var members []control.Member
+	if status.Private {
+		members, _ = w.members(ctx) // until there is a list, the page shows who is present
+	}
 	w.change(func(v *view) {
 		if ctx.Err() == nil {
+			v.Members = members
 			v.setStatus(status, err)
 		}
 		edit(v)

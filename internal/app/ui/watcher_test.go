@@ -14,7 +14,7 @@ import (
 func TestHistoryHoldsAMinuteOfMeasuredPings(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var current atomic.Pointer[control.Status]
-		w := newWatcher(func(context.Context) (control.Status, error) { return *current.Load(), nil })
+		w := newWatcher(func(context.Context) (control.Status, error) { return *current.Load(), nil }, nil)
 		stay := func(seconds int, room string, peer control.Peer) (samples, pings int) {
 			peer.Address = netip.MustParseAddr("10.80.0.2")
 			current.Store(&control.Status{State: control.Connected, Room: room, Peers: []control.Peer{peer}})

@@ -17,6 +17,7 @@ var words = fault.Words{
 		fault.Invite:       "“Copy invite”",
 		fault.Status:       "the Room tab",
 		fault.Rooms:        "the Lobby tab",
+		fault.Members:      "the Room tab",
 		fault.QoS:          "The Room tab",
 		fault.EditProfile:  "“Edit”",
 		fault.Leave:        "leave the room",
@@ -30,6 +31,7 @@ var words = fault.Words{
 		fault.AllowPort:    "press “Allow VALUE” in the Room tab",
 		fault.RunDoctor:    "open the Doctor tab",
 		fault.MakeProfile:  "make it in the Profiles tab",
+		fault.Forget:       "press “Forget” beside the rooms that you no longer need",
 		fault.TerminalOnly: "",
 	},
 	Setting: func(key, value string) string {

@@ -64,6 +64,8 @@ type Receivers struct {
 	Bulk func(datagram []byte) bool
 	// STUN, if not nil, gets what looks like a STUN message.
 	STUN func(from netip.AddrPort, datagram []byte)
+	// DHT, if not nil, gets what looks like a bencoded dictionary.
+	DHT func(from netip.AddrPort, datagram []byte)
 	// Probe, if not nil, gets the payloads of the relays' probes.
 	Probe func(payload []byte)
 	// Control gets every other ghost datagram, whoever sent it.
@@ -209,6 +211,8 @@ func (l *Link) Serve(headroom int, to Receivers) error {
 				games, sources = append(games, reader.WithHeadroom(i)), append(sources, link.At(m.Remote))
 			case to.STUN != nil && isSTUN(m.Data):
 				to.STUN(m.Remote, m.Data)
+			case to.DHT != nil && isDHT(m.Data):
+				to.DHT(m.Remote, m.Data)
 			case err == nil && t != ghost.TypeGame && t != ghost.TypeExtProbe:
 				to.Control(m.Remote, m.Data)
 			case err != nil || relay == nil:
@@ -236,6 +240,8 @@ func (l *Link) relayAt(addr netip.AddrPort) *Relay {
 }
 
 func isDirect(datagram []byte) bool { return len(datagram) > 0 && datagram[0] == DirectMarker }
+
+func isDHT(datagram []byte) bool { return len(datagram) > 0 && datagram[0] == 'd' }
 
 // isSTUN looks for the header of RFC 8489: two zero bits, and a fixed cookie.
 func isSTUN(datagram []byte) bool {

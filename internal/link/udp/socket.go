@@ -90,6 +90,7 @@ type Reader struct {
 
 	socket   *Socket
 	headroom int
+	depth    int // the most reads in one system call
 	buffers  [BatchSize][]byte
 	messages [BatchSize]Message
 	platformReader
@@ -98,8 +99,10 @@ type Reader struct {
 // NewReader returns a Reader that leaves headroom bytes before each datagram.
 // A message's Data has a capacity of ghost.MaxDatagram, and is valid until the
 // next Read.
-func (s *Socket) NewReader(headroom int) *Reader {
-	r := &Reader{socket: s, headroom: headroom}
+func (s *Socket) NewReader(headroom int) *Reader { return s.newReader(headroom, BatchSize) }
+
+func (s *Socket) newReader(headroom, depth int) *Reader {
+	r := &Reader{socket: s, headroom: headroom, depth: depth}
 	for i := range r.buffers {
 		r.buffers[i] = r.newBuffer()
 	}

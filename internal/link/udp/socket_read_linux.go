@@ -18,7 +18,7 @@ const (
 type platformReader struct {
 	batch
 	turns      fastpath.Turns
-	gsoBatches *[gsoSlots][gsoSize]byte
+	gsoBatches [][gsoSize]byte
 	// What has been received but not sorted begins at this offset in this slot.
 	slot, offset int
 	count        int // of the messages in this batch
@@ -38,7 +38,7 @@ type waiting struct {
 
 func (r *Reader) prepare() {
 	r.init(r.fill)
-	r.gsoBatches = new([gsoSlots][gsoSize]byte)
+	r.gsoBatches = make([][gsoSize]byte, min(r.depth, gsoSlots))
 	for i := range r.gsoBatches {
 		r.point(i, r.gsoBatches[i][:])
 		r.gather(i, i, 1)
@@ -74,8 +74,8 @@ func (r *Reader) fill(fd uintptr) bool {
 		if r.slot < r.done {
 			r.unload()
 		} else {
-			r.syscall(unix.SYS_RECVMMSG, fd, 0, gsoSlots)
-			r.slot, more = 0, r.done == gsoSlots
+			r.syscall(unix.SYS_RECVMMSG, fd, 0, len(r.gsoBatches))
+			r.slot, more = 0, r.done == len(r.gsoBatches)
 			if r.socket.mayBeBounce(r.errno) {
 				return true // the next Read takes it, and whatever it hid
 			}

@@ -81,7 +81,7 @@ func (l *Link) serveSpare(conn *net.UDPConn, member netip.AddrPort, first []byte
 		}
 	}
 	defer l.spares[endpoint.Socket].Store(nil)
-	reader := socket.NewReader(l.headroom)
+	reader := socket.newReader(l.headroom, 1) // a full one has a megabyte of buffers
 	reader.Bulk = l.to.Bulk
 	for games, sources := [][]byte{first}, []link.Endpoint{endpoint}; ; {
 		if len(games) > 0 {

@@ -17,8 +17,8 @@ func isFrom(from netip.AddrPort, gateway netip.Addr) bool {
 	return from.Addr().Unmap().WithZone("") == gateway.WithZone("")
 }
 
-// ask sends from the address that the mapping is for: the router goes by that.
-func ask(ctx context.Context, local netip.Addr, gateway netip.AddrPort, accept func(answer []byte) bool, requests ...[]byte) error {
+// ask sends from the address that the mapping is for: the router goes by that. once forbids a repeat.
+func ask(ctx context.Context, local netip.Addr, gateway netip.AddrPort, once bool, accept func(answer []byte) bool, requests ...[]byte) error {
 	conn, err := net.DialUDP("udp", &net.UDPAddr{IP: local.AsSlice()}, net.UDPAddrFromAddrPort(gateway))
 	if err != nil {
 		return err
@@ -26,6 +26,9 @@ func ask(ctx context.Context, local netip.Addr, gateway netip.AddrPort, accept f
 	return exchange(ctx, conn, gateway.Addr(), func() {
 		for _, request := range requests {
 			_, _ = conn.Write(request)
+		}
+		if once {
+			requests = nil
 		}
 	}, accept)
 }

@@ -28,8 +28,8 @@ const (
 	// starting has its link up well before it takes requests.
 	minRetry = 5 * time.Second
 	maxRetry = 5 * time.Minute
-	// A dead router holds up a disconnect for this long.
-	removeTime = time.Second
+	// A dead router holds up a disconnect for this long. It must outlast the second after which TCP repeats a lost packet.
+	removeTime = 2500 * time.Millisecond
 )
 
 // Mapping keeps one port forwarded. Its methods may be called from any goroutine.

@@ -67,7 +67,9 @@ func (h *home) add(_ context.Context, _, wanted uint16) (uint16, time.Duration, 
 }
 
 func (h *home) remove(ctx context.Context) error {
-	h.change(func() { h.removes++ })
+	if h.change(func() { h.removes++ }).silent {
+		<-ctx.Done()
+	}
 	return h.answer(ctx)
 }
 

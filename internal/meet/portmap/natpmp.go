@@ -79,7 +79,7 @@ type natpmpFinder struct{ port uint16 }
 func (f natpmpFinder) find(ctx context.Context, route localnet.Route) (protocol, error) {
 	n := &natpmp{local: route.Local, gateway: netip.AddrPortFrom(route.Gateway, f.port)}
 	both := false
-	if ask(ctx, n.local, n.gateway, func(datagram []byte) bool {
+	if ask(ctx, n.local, n.gateway, false, func(datagram []byte) bool {
 		_, isPCP := parsePCP(datagram)
 		both = both || isPCP
 		answer, ok := parseNATPMP(datagram)
@@ -138,7 +138,7 @@ func (n *natpmp) setLease(ctx context.Context, outside uint16, lease time.Durati
 }
 
 func (n *natpmp) call(ctx context.Context, request []byte) (answer natpmpAnswer, err error) {
-	err = ask(ctx, n.local, n.gateway, func(datagram []byte) (ok bool) {
+	err = ask(ctx, n.local, n.gateway, false, func(datagram []byte) (ok bool) {
 		answer, ok = parseNATPMP(datagram)
 		return ok && answer.op == request[1] && (answer.result != 0 || answer.op == opAddress || answer.port == n.port)
 	}, request)

@@ -176,7 +176,9 @@ func (p *pcp) setLease(ctx context.Context, outside uint16, lease time.Duration)
 }
 
 func (p *pcp) call(ctx context.Context, request []byte) (answer pcpAnswer, err error) {
-	err = ask(ctx, p.local, p.gateway, func(datagram []byte) (ok bool) {
+	// To a slow router, a repeated request for a pinhole would be a renewal: see add.
+	opensPinhole := p.local.Is6() && request[1] == opMap && binary.BigEndian.Uint32(request[4:]) > 0
+	err = ask(ctx, p.local, p.gateway, opensPinhole, func(datagram []byte) (ok bool) {
 		answer, ok = parsePCP(datagram)
 		return ok && answer.op == request[1] && (answer.key == p.key || !answer.outside.IsValid())
 	}, request)

@@ -97,5 +97,5 @@ func candidates(port uint16, own []netip.Addr, observed []netip.AddrPort, mapped
 // isOfferable reports whether the address could lead another PC to this one.
 func isOfferable(addr netip.AddrPort) bool {
 	ip := addr.Addr()
-	return addr.Port() != 0 && !subnet.Prefix.Contains(ip) && (ip.IsGlobalUnicast() || (ip.Is4() && ip.IsLinkLocalUnicast()))
+	return addr.Port() != 0 && !subnet.Holds(ip) && (ip.IsGlobalUnicast() || (ip.Is4() && ip.IsLinkLocalUnicast()))
 }

@@ -1,6 +1,6 @@
 // Package reach gathers the addresses at which other members may reach this
-// PC's socket: its own, those that the relay and STUN servers see, and a port
-// that the router forwards.
+// PC's socket: its own, those that the relay, STUN servers, DHT nodes and members
+// see, and a port that the router forwards.
 package reach
 
 import (
@@ -57,9 +57,11 @@ type Gatherer struct {
 	fromRelay netip.AddrPort
 	// lastFromRelay outlasts an outage.
 	lastFromRelay netip.AddrPort
-	servers       []*server
-	strays        uint64
-	snapshot      Snapshot
+	// witnessed is what SetWitnesses has come to.
+	witnessed []netip.AddrPort
+	servers   []*server
+	strays    uint64
+	snapshot  Snapshot
 }
 
 // New returns a Gatherer whose Snapshot has the PC's own addresses already.
@@ -122,7 +124,9 @@ func (g *Gatherer) NetworkChanged() {
 	own := g.config.Machine.Addresses()
 	g.update(func() {
 		moved := len(own) == 0 || len(g.own) == 0 || own[0] != g.own[0]
-		g.own = own
+		if g.own = own; moved {
+			g.witnessed = nil
+		}
 		for _, s := range g.servers {
 			if moved {
 				s.seen = netip.AddrPort{}
@@ -175,6 +179,9 @@ func (g *Gatherer) gather() Snapshot {
 		if !slices.Contains(asked, s.addr) { // two names for one server are one observer
 			observed, asked = append(observed, s.seen), append(asked, s.addr)
 		}
+	}
+	if !g.fromRelay.IsValid() {
+		observed = append(observed, g.witnessed...)
 	}
 	mapping := portmap.Status{State: portmap.Off}
 	if g.mapping != nil {

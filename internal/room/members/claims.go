@@ -32,13 +32,15 @@ func assignLabels(old claims, now time.Time, members []Member) claims {
 	var newcomers []*Member
 	for i := range members {
 		member := &members[i]
-		member.Label = ""
 		if _, duplicate := next[member.Address]; duplicate || !subnet.IsMember(member.Address) {
+			member.Label = ""
 			continue
 		}
-		if held, ok := old[member.Address]; ok && held.name == member.Name && !held.expired(now) {
+		switch held, ok := old[member.Address]; {
+		case member.Label != "":
+		case ok && held.name == member.Name && !held.expired(now):
 			member.Label = held.label
-		} else {
+		default:
 			newcomers = append(newcomers, member)
 		}
 		next.record(member)
@@ -56,7 +58,7 @@ func assignLabels(old claims, now time.Time, members []Member) claims {
 
 	// A member who only changed address chooses before any namesake.
 	for _, member := range newcomers {
-		if label, ok := plainLabel(member.Name); ok && old.heldBy(member, label) && !next.taken(label) {
+		if label, ok := PlainLabel(member.Name); ok && old.heldBy(member, label) && !next.taken(label) {
 			member.Label = label
 			next.record(member)
 		}
@@ -75,10 +77,10 @@ func (c claims) record(member *Member) {
 }
 
 func (c claims) freeLabel(member *Member) string {
-	if label, ok := plainLabel(member.Name); ok && !c.taken(label) {
+	if label, ok := PlainLabel(member.Name); ok && !c.taken(label) {
 		return label
 	}
-	return numberedLabel(member.Name, member.Address)
+	return NumberedLabel(member.Name, member.Address)
 }
 
 func (c claims) taken(label string) bool {

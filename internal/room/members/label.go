@@ -14,13 +14,13 @@ import (
 const (
 	// maxStem leaves room for a number within DNS's 63 bytes.
 	maxStem = 32
-	// anonymousStem stands for a name with no Latin letter or digit in it.
-	anonymousStem = "player"
+	// Anonymous stands for a name with no Latin letter or digit in it.
+	Anonymous = "player"
 )
 
-// plainLabel returns the label that a name gets when nobody else has it, and
+// PlainLabel returns the label that a name gets when nobody else has it, and
 // false for a name that is always numbered.
-func plainLabel(name string) (string, bool) {
+func PlainLabel(name string) (string, bool) {
 	switch label := stem(name); label {
 	// Systems look these up by themselves, to find a proxy, a router or themselves.
 	case "", "wpad", "isatap", "localhost":
@@ -30,12 +30,12 @@ func plainLabel(name string) (string, bool) {
 	}
 }
 
-// numberedLabel returns a label such as "bob-3" for 10.80.0.3. Nobody else can
+// NumberedLabel returns a label such as "bob-3" for 10.80.0.3. Nobody else can
 // have it: addresses are distinct, and no stem has a hyphen before a digit.
-func numberedLabel(name string, address netip.Addr) string {
+func NumberedLabel(name string, address netip.Addr) string {
 	label := stem(name)
 	if label == "" {
-		label = anonymousStem
+		label = Anonymous
 	}
 	return label + "-" + strconv.Itoa(int(subnet.Number(address)))
 }

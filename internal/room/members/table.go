@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/ghostlan/ghostlan/internal/room/roomkey"
 )
 
 // The DNS zones that describe a room, without the final dot.
@@ -17,8 +19,8 @@ const (
 	ReverseZone = "0.80.10.in-addr.arpa"
 )
 
-// ID says who a member is: its public key in a private room, and its session id in an open one.
-type ID [32]byte
+// ID says who a member is: the hash of its keys in a private room, and its session id in an open one.
+type ID = roomkey.ID
 
 // Session is the ID of an open room's member.
 func Session(id uint32) (session ID) {
@@ -36,7 +38,7 @@ type Member struct {
 	// Address is invalid when the member has none.
 	Address netip.Addr
 	Self    bool
-	// Label is filled by the table. It is empty without a room address.
+	// Label is given in a private room, and filled by the table in an open one. It is empty without a room address.
 	Label string
 }
 
@@ -59,9 +61,10 @@ type Table struct {
 // Update replaces the members, and reports whether Snapshot now differs. It
 // neither keeps nor changes its argument.
 //
-// A label goes to whoever is seen first, then to whoever is listed first, and to
-// this PC last: everyone in its first roster was there before it. So that PCs
-// agree, list members in order of joining, and a whole roster from the start.
+// A label that is given is kept. Any other goes to whoever is seen first, then to
+// whoever is listed first, and to this PC last: everyone in its first roster was
+// there before it. So that PCs agree, list members in order of joining, and a
+// whole roster from the start.
 func (t *Table) Update(now time.Time, members []Member) (changed bool) {
 	next := slices.Clone(members)
 	if self := slices.IndexFunc(next, func(m Member) bool { return m.Self }); self >= 0 {

@@ -151,3 +151,14 @@ func TestValidDNSNameRefuses(t *testing.T) {
 		}
 	}
 }
+
+func TestAGivenLabelIsKeptWhateverWasThereBefore(t *testing.T) {
+	var table members.Table
+	room := []members.Member{member(1, "Дима", 2), member(2, "dima#3", 3)}
+	for _, want := range [][]string{{"dima", "dima-3"}, {"dima-2", "dima"}} {
+		room[0].Label, room[1].Label = want[0], want[1]
+		if table.Update(start, room); !slices.Equal(labels(&table), want) {
+			t.Errorf("the labels are %q, want %q", labels(&table), want)
+		}
+	}
+}

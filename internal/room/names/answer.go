@@ -68,7 +68,7 @@ func (s *Server) answer(question dns.Question, reply *dns.Msg) {
 	}
 
 	reply.Authoritative = true
-	all := newRecords(s.table, s.gamePort)
+	all := newRecords(s.table, s.gamePort, s.six)
 	held, exists := all[name]
 	if !exists {
 		reply.Rcode = dns.RcodeNameError

@@ -33,18 +33,19 @@ const (
 type Server struct {
 	table    *members.Table
 	gamePort uint16
+	six      bool
 	udp      *net.UDPConn
 	tcp      *net.TCPListener
 	running  sync.WaitGroup
 }
 
-// Listen starts a server on loopback. SRV records name gamePort.
-func Listen(table *members.Table, gamePort uint16) (*Server, error) {
-	return listen(preferredAddress(), table, gamePort)
+// Listen starts a server on loopback. SRV records name gamePort, and six says that the room carries IPv6.
+func Listen(table *members.Table, gamePort uint16, six bool) (*Server, error) {
+	return listen(preferredAddress(), table, gamePort, six)
 }
 
-func listen(address netip.AddrPort, table *members.Table, gamePort uint16) (*Server, error) {
-	server := &Server{table: table, gamePort: gamePort}
+func listen(address netip.AddrPort, table *members.Table, gamePort uint16, six bool) (*Server, error) {
+	server := &Server{table: table, gamePort: gamePort, six: six}
 	var err error
 	for range bindAttempts {
 		if err = server.bind(address); err == nil {

@@ -19,7 +19,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func serve(t *testing.T, table *members.Table) *Server {
 	t.Helper()
-	server, err := listen(netip.MustParseAddrPort("127.0.0.1:0"), table, 3074)
+	server, err := listen(netip.MustParseAddrPort("127.0.0.1:0"), table, 3074, false)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -111,7 +111,7 @@ func TestATakenPortGivesWayToAFreeOne(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer holder.Close()
-	server, err := listen(addressOf(holder.Addr()), tableOf("Bob"), 0)
+	server, err := listen(addressOf(holder.Addr()), tableOf("Bob"), 0, false)
 	if err != nil {
 		t.Fatal(err)
 	}

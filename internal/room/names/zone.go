@@ -31,7 +31,7 @@ const (
 type records map[string][]dns.RR
 
 // newRecords describes a room. It is cheap enough to run for every query.
-func newRecords(table *members.Table, gamePort uint16) records {
+func newRecords(table *members.Table, gamePort uint16, six bool) records {
 	all := records{
 		"_udp." + forwardZone:         nil,
 		"_dns-sd._udp." + forwardZone: nil,
@@ -45,6 +45,9 @@ func newRecords(table *members.Table, gamePort uint16) records {
 
 	for name, address := range table.Hosts() {
 		all.add(&dns.A{Hdr: header(name+".", dns.TypeA), A: address.AsSlice()})
+		if six {
+			all.add(&dns.AAAA{Hdr: header(name+".", dns.TypeAAAA), AAAA: subnet.Six(address).AsSlice()})
+		}
 	}
 	for _, member := range table.Snapshot() {
 		if member.Label == "" {

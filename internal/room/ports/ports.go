@@ -17,6 +17,9 @@ type Port struct {
 	Number uint16
 }
 
+// FirstClientPort is where Linux begins to give clients their ports, so that any program may land on a game's. Windows begins higher.
+const FirstClientPort = 32768
+
 // TCP returns that TCP port.
 func TCP(number uint16) Port { return Port{TCP: true, Number: number} }
 
@@ -40,17 +43,24 @@ type Set struct{ tcp, udp [1 << 16 / 64]uint64 }
 // Parse returns the set of the items, which have the form PORT[-PORT][/tcp|/udp].
 func Parse(items []string) (*Set, error) {
 	s := &Set{}
+	if err := eachPort(items, s.add); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func eachPort(items []string, add func(number uint16, tcp, udp bool)) error {
 	for _, item := range items {
 		numbers, protocol, hasProtocol := strings.Cut(item, "/")
 		first, last, ok := parseRange(numbers)
 		if !ok || hasProtocol && protocol != "tcp" && protocol != "udp" {
-			return nil, fault.Newf(fault.BadUsage, "%q is not a port or a range", item).Fix("write 445, 445/tcp or 6000-6010/udp, from 1 to 65535")
+			return fault.Newf(fault.BadUsage, "%q is not a port or a range", item).Fix("write 445, 445/tcp or 6000-6010/udp, from 1 to 65535")
 		}
 		for number := first; number <= last; number++ {
-			s.add(uint16(number), protocol != "udp", protocol != "tcp")
+			add(uint16(number), protocol != "udp", protocol != "tcp")
 		}
 	}
-	return s, nil
+	return nil
 }
 
 // Fill adds the ports that fit.

@@ -58,13 +58,19 @@ type Keys struct {
 	MAC []byte
 	// Preshared goes into each handshake.
 	Preshared []byte
+	// DHT makes the hashes under which members meet there.
+	DHT []byte
 }
 
 // Derive returns the keys of a room.
 func Derive(secret []byte, room string) Keys {
-	derive := func(purpose string) []byte {
-		key, _ := hkdf.Key(sha256.New, secret, []byte(saltPrefix+room), purpose, sha256.Size) // fails only for a huge length
-		return key
+	derive := func(purpose string) []byte { return expand(secret, saltPrefix+room, purpose) }
+	return Keys{
+		Relay: ed25519.NewKeyFromSeed(derive("relay")), Announce: derive("announce"), MAC: derive("mac"), Preshared: derive("preshared"), DHT: derive("dht"),
 	}
-	return Keys{Relay: ed25519.NewKeyFromSeed(derive("relay")), Announce: derive("announce"), MAC: derive("mac"), Preshared: derive("preshared")}
+}
+
+func expand(secret []byte, salt, purpose string) []byte {
+	key, _ := hkdf.Key(sha256.New, secret, []byte(salt), purpose, sha256.Size) // fails only for a huge length
+	return key
 }

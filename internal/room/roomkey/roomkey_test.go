@@ -21,6 +21,7 @@ func TestVectors(t *testing.T) {
 		"tag":       {keys.Relay[32:], "a674182af20d51a524777ba34a4565084dfdc8090ef9020bbe5335f802eafd75"},
 		"announce":  {keys.Announce, "008e4954fab398502ac51d6ebbc963b120ed8779a78bfe0ef90f5ed589d3abf0"},
 		"mac":       {keys.MAC, "8395faeb590878d72632e69d849257c4120559983aebcf59f8b2538694e60db4"},
+		"dht":       {keys.DHT, "17a6fbab1e51396b163d84e3251b1c37f2d120ecf9de327f96491e28995d7b96"},
 		"preshared": {keys.Preshared, "0b3785114605f05b79e06a1f8df9f70b9dd6f300a3d9ea93962778d045502ccd"},
 	} {
 		if got := hex.EncodeToString(c.got); got != c.want {

@@ -37,15 +37,19 @@ func Write(path string, data []byte, mode fs.FileMode) error {
 	return nil
 }
 
-// Remove deletes the file at path so that a power cut does not bring it back,
-// with any copy that a killed Write has left.
-func Remove(path string) error {
-	entries, _ := os.ReadDir(filepath.Dir(path)) // the removal below reports what matters
+// Sweep deletes any copy of the file that a killed Write has left. No Write may be under way.
+func Sweep(path string) {
+	entries, _ := os.ReadDir(filepath.Dir(path)) // without a folder there are none
 	for _, entry := range entries {
 		if name := entry.Name(); strings.HasPrefix(name, tempPrefix(path)) && strings.HasSuffix(name, tempSuffix) {
 			_ = os.Remove(filepath.Join(filepath.Dir(path), name))
 		}
 	}
+}
+
+// Remove deletes the file at path so that a power cut does not bring it back, and sweeps.
+func Remove(path string) error {
+	Sweep(path)
 	err := os.Remove(path)
 	if err == nil {
 		syncDir(filepath.Dir(path))

@@ -39,7 +39,7 @@ func All() ([]Network, error) {
 // List also leaves out adapters that are down or unplugged, and the room.
 func List() ([]Network, error) {
 	networks, err := All()
-	return slices.DeleteFunc(networks, func(n Network) bool { return !n.Running || subnet.Prefix.Contains(n.Prefix.Addr()) }), err
+	return slices.DeleteFunc(networks, func(n Network) bool { return !n.Running || subnet.Holds(n.Prefix.Addr()) }), err
 }
 
 // Broadcast returns the network's broadcast address, if it has one.

@@ -90,7 +90,7 @@ func Serve(conn io.ReadWriter) error {
 }
 
 func holders() map[uint64]Program {
-	programs := map[uint64]Program{}
+	programs, wines := map[uint64]Program{}, map[uint64]uint32{}
 	processes, _ := filepath.Glob("/proc/[0-9]*") // it fails only for a bad pattern
 	for _, process := range processes {
 		var program Program
@@ -109,7 +109,14 @@ func holders() map[uint64]Program {
 			if other, shared := programs[inode]; !shared || program.outranks(other) {
 				programs[inode] = program
 			}
+			if program.isWineServer() {
+				wines[inode] = program.Process
+			}
 		}
+	}
+	// Only the server holds a listener that has had no guest, so one Wine counts as one process.
+	for inode, server := range wines {
+		programs[inode] = Program{Name: programs[inode].Name, Process: server}
 	}
 	return programs
 }
@@ -117,8 +124,10 @@ func holders() map[uint64]Program {
 // outranks picks among those that share a socket. Wine's server holds a copy of
 // each of its games', and a child may hold its parent's.
 func (p Program) outranks(other Program) bool {
-	if wine, otherWine := strings.HasPrefix(p.Name, "wineserver"), strings.HasPrefix(other.Name, "wineserver"); wine != otherWine {
-		return otherWine
+	if p.isWineServer() != other.isWineServer() {
+		return other.isWineServer()
 	}
 	return p.Process < other.Process
 }
+
+func (p Program) isWineServer() bool { return strings.HasPrefix(p.Name, "wineserver") }

@@ -4,6 +4,7 @@ package sockets
 
 import (
 	"errors"
+	"net"
 	"net/netip"
 )
 
@@ -17,6 +18,22 @@ type Socket struct {
 	User string
 	// owner is an inode on Linux, and a process on Windows.
 	owner uint64
+	// adapter is the index of the one that it is bound to, on Linux, or 0.
+	adapter int
+}
+
+// Reached is Local, but for a UDP socket that is bound to an adapter, as Wine's are, it has that adapter's address.
+func (s Socket) Reached() netip.AddrPort {
+	if s.adapter == 0 || s.TCP || s.Local.Addr() != netip.IPv4Unspecified() {
+		return s.Local
+	}
+	addrs, _ := (&net.Interface{Index: s.adapter}).Addrs() // with none it is reached nowhere else
+	for _, addr := range addrs {
+		if prefix, err := netip.ParsePrefix(addr.String()); err == nil && prefix.Addr().Is4() {
+			return netip.AddrPortFrom(prefix.Addr(), s.Local.Port())
+		}
+	}
+	return s.Local
 }
 
 // Program is what holds a socket. What cannot be known is zero.

@@ -23,7 +23,14 @@ const (
 )
 
 // List returns the TCP listeners, or the UDP sockets.
-func List(tcp bool) (sockets []Socket, err error) {
+func List(tcp bool) ([]Socket, error) {
+	if sockets, err := askKernel(tcp); err == nil {
+		return sockets, nil
+	}
+	return readProc(tcp) // a kernel may be built without sock_diag
+}
+
+func readProc(tcp bool) (sockets []Socket, err error) {
 	names := []string{"udp", "udp6"}
 	if tcp {
 		names = []string{"tcp", "tcp6"}

@@ -1,7 +1,9 @@
 package sockets
 
 import (
+	"net"
 	"net/netip"
+	"slices"
 	"testing"
 )
 
@@ -25,6 +27,41 @@ func TestParseLine(t *testing.T) {
 	}
 	if got, ok := parseLine(heading, false); ok {
 		t.Errorf("took the heading for %+v", got)
+	}
+}
+
+func TestTheKernelAndProcAgree(t *testing.T) {
+	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	connected, err := net.Dial("udp4", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer connected.Close()
+	for tcp, addr := range map[bool]net.Addr{true: listener.Addr(), false: connected.LocalAddr()} {
+		others := func(s Socket) bool { return s.Local.String() != addr.String() }
+		got, err := askKernel(tcp)
+		if err != nil {
+			t.Skipf("no sock_diag: %v", err)
+		}
+		want, _ := readProc(tcp)
+		if got, want = slices.DeleteFunc(got, others), slices.DeleteFunc(want, others); len(got) != 1 || !slices.Equal(got, want) {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	}
+}
+
+func BenchmarkList(b *testing.B) {
+	for name, list := range map[string]func(bool) ([]Socket, error){"sock_diag": askKernel, "proc": readProc} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				_, _ = list(false)
+				_, _ = list(true)
+			}
+		})
 	}
 }
 

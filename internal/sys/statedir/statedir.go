@@ -14,7 +14,8 @@ import (
 	"github.com/ghostlan/ghostlan/internal/sys/atomicfile"
 )
 
-const maxFileSize = 1 << 20
+// maxFileSize holds every saved room with the longest list of members.
+const maxFileSize = 32 << 20
 
 // ErrDamaged is wrapped by the error for a file that cannot be understood.
 var ErrDamaged = errors.New("damaged")
@@ -50,7 +51,7 @@ type envelope[T any] struct {
 	Data    T   `json:"data"`
 }
 
-// Load reads a file of the given version. The error is fs.ErrNotExist for a
+// Load reads a file of the given version, or an earlier one, whose fields T must still have. The error is fs.ErrNotExist for a
 // missing file, and wraps ErrDamaged for an unreadable one.
 func Load[T any](d Dir, name string, version int) (value T, err error) {
 	path := d.File(name)
@@ -65,7 +66,7 @@ func Load[T any](d Dir, name string, version int) (value T, err error) {
 	if err == nil && stored.Version > version {
 		return value, fault.Newf(fault.Storage, "%s was written by a newer Ghostlan", path).Fix("upgrade, or move the file away to start afresh")
 	}
-	if err != nil || stored.Version != version || json.Unmarshal(stored.Data, &value) != nil {
+	if err != nil || stored.Version < 1 || json.Unmarshal(stored.Data, &value) != nil {
 		var zero T
 		return zero, fault.Newf(fault.Storage, "%s is damaged", path).Fix("restore it, or delete it to start afresh").Because(ErrDamaged)
 	}

@@ -1,5 +1,6 @@
 // Package ipv4 reads and writes the few IPv4, UDP and ICMP headers that the
-// tunnel and the adapter need, in place and without allocating.
+// tunnel and the adapter need, in place and without allocating. A private
+// room's IPv6 is read as the IPv4 that it stands for: see View.
 package ipv4
 
 import (
@@ -57,6 +58,11 @@ type Packet struct {
 	Partial bool
 	// Tail is set for a fragment other than the first, which has no ports.
 	Tail bool
+	// A fragment starts Offset bytes into its datagram, and More says that it is not the last.
+	More   bool
+	Offset int
+	// Six is set for IPv6.
+	Six bool
 	// Body is what follows the header, BodyOffset bytes in.
 	Body       []byte
 	BodyOffset int
@@ -75,8 +81,8 @@ func Parse(b []byte) (Packet, bool) {
 		From: netip.AddrFrom4([4]byte(b[12:])), To: netip.AddrFrom4([4]byte(b[16:])),
 		Protocol: b[9], TTL: b[8], Size: total, ID: be.Uint16(b[4:]),
 		Partial: fragment&(flagMoreFragments|fragmentOffset) != 0 || total > len(b),
-		Tail:    fragment&fragmentOffset != 0,
-		Body:    b[headerSize:min(total, len(b))], BodyOffset: headerSize,
+		Tail:    fragment&fragmentOffset != 0, More: fragment&flagMoreFragments != 0, Offset: int(fragment&fragmentOffset) * 8,
+		Body: b[headerSize:min(total, len(b))], BodyOffset: headerSize,
 	}, true
 }
 
@@ -98,11 +104,15 @@ func (p *Packet) UDPPayloadSize() int {
 
 // Rejected returns the UDP packet that an ICMP port-unreachable quotes.
 func (p *Packet) Rejected() (Packet, bool) {
-	if p.Protocol != ICMP || p.Tail || len(p.Body) < icmpHeaderSize || p.Body[0] != icmpUnreachable || p.Body[1] != codePortUnreachable {
+	refusal := [2]byte{icmpUnreachable, codePortUnreachable}
+	if p.Six {
+		refusal = [2]byte{icmp6Unreachable, code6PortUnreachable}
+	}
+	if !p.IsICMP() || p.Tail || len(p.Body) < icmpHeaderSize || [2]byte(p.Body) != refusal {
 		return Packet{}, false
 	}
-	quoted, ok := Parse(p.Body[icmpHeaderSize:])
-	return quoted, ok && quoted.Protocol == UDP && len(quoted.Body) >= UDPHeaderSize
+	quoted, ok := View(p.Body[icmpHeaderSize:])
+	return quoted, ok && quoted.Six == p.Six && quoted.Protocol == UDP && len(quoted.Body) >= UDPHeaderSize
 }
 
 // PutUDP writes the headers of a packet whose payload is b[UDPOverhead:].

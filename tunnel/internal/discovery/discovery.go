@@ -4,6 +4,7 @@
 package discovery
 
 import (
+	"cmp"
 	"net/netip"
 	"time"
 
@@ -34,6 +35,8 @@ type Filter struct {
 	// These belong to Outbound.
 	self   sender
 	recent announcements
+	// atHome holds the source of the last broadcast at home to each port.
+	atHome table[homePort, netip.Addr]
 	// members belongs to Inbound. Each is made when that member is first heard.
 	members [256]*sender
 }
@@ -51,7 +54,10 @@ func newSender(unit time.Duration) sender {
 // New returns a Filter. allowed reports whether the player has opened a port by
 // name, which lets it through even if it would stay home. vet may be nil.
 func New(allowed func(udpPort uint16) bool, vet Vet) *Filter {
-	return &Filter{allowed: allowed, vet: vet, shared: newSharedPorts(), self: newSender(outboundUnit), recent: newAnnouncements()}
+	return &Filter{
+		allowed: allowed, vet: vet, shared: newSharedPorts(), self: newSender(outboundUnit), recent: newAnnouncements(),
+		atHome: make(table[homePort, netip.Addr], 0, maxSharedPorts),
+	}
 }
 
 // Outbound returns why a group packet that this PC sent is not to be carried,
@@ -59,7 +65,7 @@ func New(allowed func(udpPort uint16) bool, vet Vet) *Filter {
 // a home adapter, and any other was read from the room's. Calls must not overlap.
 func (f *Filter) Outbound(now time.Duration, packet []byte, self netip.Addr, captured bool) (drop string) {
 	p, drop := parse(packet)
-	if p.Protocol == protocolIGMP && !captured && !p.Partial {
+	if p.Protocol == protocolIGMP && !p.Six && !captured && !p.Partial {
 		f.joined.noteReport(p.Body)
 	}
 	switch {
@@ -80,12 +86,26 @@ func (f *Filter) Outbound(now time.Duration, packet []byte, self netip.Addr, cap
 		f.self.fragments.lead(now, &p, v)
 	}
 	if v.drop == carry {
-		ipv4.ReaddressUDP(packet, &p, self, v.to)
+		ipv4.Readdress(packet, &p, sourceFor(&p, self, captured), v.to)
 		if captured && !p.Partial {
 			ipv4.SealUDP(packet, &p) // the system left that to the home adapter
 		}
 	}
 	return v.drop
+}
+
+// sourceFor returns zero if the packet has this member's already.
+func sourceFor(p *ipv4.Packet, self netip.Addr, captured bool) netip.Addr {
+	switch {
+	case !captured:
+		return netip.Addr{}
+	case !p.Six:
+		return self
+	case p.To.IsLinkLocalMulticast():
+		return subnet.LinkLocal(self)
+	default:
+		return subnet.Six(self)
+	}
 }
 
 func (f *Filter) judgeOutbound(now time.Duration, p *ipv4.Packet, captured bool) verdict {
@@ -97,6 +117,10 @@ func (f *Filter) judgeOutbound(now time.Duration, p *ipv4.Packet, captured bool)
 		if drop := f.vet(now, from, port, p.Body[ipv4.UDPHeaderSize:]); drop != carry {
 			return verdict{drop: drop}
 		}
+	}
+	if captured {
+		e := f.atHome.claim(homeKey(p))
+		e.value, e.until = p.From, now+repeatTime
 	}
 	switch {
 	case f.recent.isDuplicate(now, p, captured):
@@ -114,8 +138,9 @@ func (f *Filter) judgeOutbound(now time.Duration, p *ipv4.Packet, captured bool)
 }
 
 // Inbound returns why a group packet from an authenticated member is not to be
-// delivered, or "" after readdressing it in place. Calls must not overlap.
-func (f *Filter) Inbound(now time.Duration, packet []byte, from netip.Addr) (drop string) {
+// delivered, or "" after readdressing it in place. to, if not zero, is where its socket
+// is known to hear it. Calls must not overlap.
+func (f *Filter) Inbound(now time.Duration, packet []byte, from, to netip.Addr) (drop string) {
 	p, drop := parse(packet)
 	switch {
 	case drop != carry:
@@ -130,10 +155,11 @@ func (f *Filter) Inbound(now time.Duration, packet []byte, from netip.Addr) (dro
 	if !known {
 		// A tail that overtook its head is harmless: alone it reaches no socket.
 		v = f.judgeInbound(now, &p, member)
+		v.to = cmp.Or(to, v.to)
 		member.fragments.lead(now, &p, v)
 	}
 	if v.drop == carry {
-		ipv4.ReaddressUDP(packet, &p, from, v.to)
+		ipv4.Readdress(packet, &p, netip.Addr{}, v.to)
 	}
 	return v.drop
 }
@@ -149,6 +175,8 @@ func (f *Filter) judgeInbound(now time.Duration, p *ipv4.Packet, member *sender)
 		return verdict{drop: dropStaysHome}
 	case !member.limit.take(now, port, size):
 		return verdict{drop: dropRateLimited}
+	case p.Six:
+		return verdict{to: subnet.AllNodes}
 	case p.To.IsMulticast() && !f.joined.listens(p.To, port):
 		// A game that joined on the home adapter hears only a broadcast from ours.
 		return verdict{to: subnet.Broadcast}
@@ -171,7 +199,7 @@ func (f *Filter) staysHome(p *ipv4.Packet) bool {
 
 // parse lets through only UDP whose stated sizes are true.
 func parse(packet []byte) (p ipv4.Packet, drop string) {
-	p, ok := ipv4.Parse(packet)
+	p, ok := ipv4.View(packet)
 	if !ok || p.Size > len(packet) {
 		return p, dropMalformed
 	}

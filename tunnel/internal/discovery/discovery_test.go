@@ -3,6 +3,7 @@ package discovery
 import (
 	"bytes"
 	"math/rand/v2"
+	"net/netip"
 	"slices"
 	"testing"
 	"time"
@@ -46,13 +47,13 @@ func TestEveryChecksumSurvives(t *testing.T) {
 		now, payload := time.Duration(word)*time.Second, be.AppendUint16(nil, uint16(word))
 		out, in := udp(wired, toWired, payload), udp(friend, toGroup, payload)
 		send(f, now, out)
-		f.Inbound(now, in, friendAddr)
+		f.Inbound(now, in, friendAddr, netip.Addr{})
 		expectPacket(t, out, udp(inRoom, toRoom, payload))
 		expectPacket(t, in, udp(friend, toRoom, payload))
 	}
 	unsummed := udp(friend, toGroup, hello)
 	clear(unsummed[ipv4.HeaderSize+udpChecksumAt:][:2])
-	if f.Inbound(1<<16*time.Second, unsummed, friendAddr) != carry || be.Uint16(unsummed[ipv4.HeaderSize+udpChecksumAt:]) != 0 {
+	if f.Inbound(1<<16*time.Second, unsummed, friendAddr, netip.Addr{}) != carry || be.Uint16(unsummed[ipv4.HeaderSize+udpChecksumAt:]) != 0 {
 		t.Error("a datagram without a checksum must pass as it is")
 	}
 }
@@ -64,7 +65,7 @@ func TestHomePortsStayUnlessAllowed(t *testing.T) {
 				expectDrop(t, "out to "+toPort(port), send(f, 0, part), want)
 			}
 			for _, part := range split(udp(friend, toPort(port), make([]byte, 3000)), 1480) {
-				expectDrop(t, "in to "+toPort(port), f.Inbound(0, part, friendAddr), want)
+				expectDrop(t, "in to "+toPort(port), f.Inbound(0, part, friendAddr, netip.Addr{}), want)
 			}
 		}
 	}
@@ -90,10 +91,10 @@ func TestRefusals(t *testing.T) {
 		"ports not in head": {with(lengthAt+1, ipv4.HeaderSize+2), dropMalformed},
 		"another's source":  {with(addressesAt+3, 9), dropForeignSource},
 	} {
-		expectDrop(t, name+" in", newFilter().Inbound(0, c.packet, friendAddr), c.want)
+		expectDrop(t, name+" in", newFilter().Inbound(0, c.packet, friendAddr, netip.Addr{}), c.want)
 		expectDrop(t, name+" out", newFilter().Outbound(0, c.packet, friendAddr, false), c.want)
 	}
-	expectDrop(t, "into the home", newFilter().Inbound(0, udp(friend, toWired, hello), friendAddr), dropMalformed)
+	expectDrop(t, "into the home", newFilter().Inbound(0, udp(friend, toWired, hello), friendAddr, netip.Addr{}), dropMalformed)
 	expectDrop(t, "a tail alone", send(newFilter(), 0, split(udp(wired, toAll, make([]byte, 3000)), 1480)[1]), dropMalformed)
 }
 
@@ -109,7 +110,7 @@ func TestMulticastArrivesAsBroadcastUnlessJoinedHere(t *testing.T) {
 			}
 			for _, i := range order {
 				part := slices.Clone(parts[i])
-				expectDrop(t, to, f.Inbound(now, part, friendAddr), carry)
+				expectDrop(t, to, f.Inbound(now, part, friendAddr, netip.Addr{}), carry)
 				expectPacket(t, part, wantParts[i])
 			}
 		}
@@ -162,7 +163,7 @@ func TestNoAllocation(t *testing.T) {
 		now += time.Second
 		for i := range out {
 			expectDrop(t, "out", send(f, now, packet[:copy(packet, out[i])]), carry)
-			expectDrop(t, "in", f.Inbound(now, packet[:copy(packet, in[i])], friendAddr), carry)
+			expectDrop(t, "in", f.Inbound(now, packet[:copy(packet, in[i])], friendAddr, netip.Addr{}), carry)
 		}
 	}); count != 0 {
 		t.Errorf("%v allocations", count)
@@ -194,7 +195,7 @@ func FuzzFilter(f *testing.F) {
 		for _, original := range [][]byte{first, second} {
 			out, in := slices.Clone(original), slices.Clone(original)
 			checkFate(t, original, out, filter.Outbound(0, out, self, captured))
-			checkFate(t, original, in, filter.Inbound(0, in, self))
+			checkFate(t, original, in, filter.Inbound(0, in, self, netip.Addr{}))
 		}
 	})
 }

@@ -2,6 +2,7 @@ package discovery
 
 import (
 	"hash/crc32"
+	"net/netip"
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/wire/ipv4"
@@ -30,11 +31,11 @@ type announcement struct {
 	digest     uint32
 	size, port uint16
 	// group is zero for every kind of broadcast.
-	group [4]byte
+	group netip.Addr
 }
 
 type origin struct {
-	from, to [4]byte
+	from, to netip.Addr
 	port     uint16
 	captured bool
 	// hold is how long this origin shuts the others out after each packet.
@@ -50,9 +51,9 @@ func (a *announcements) isDuplicate(now time.Duration, p *ipv4.Packet, captured 
 	size, payload := p.UDPPayloadSize(), p.Body[ipv4.UDPHeaderSize:]
 	key := announcement{digest: crc32.ChecksumIEEE(payload[:min(len(payload), size, comparedBytes)]), size: uint16(size), port: toPort}
 	if p.To.IsMulticast() {
-		key.group = p.To.As4()
+		key.group = p.To
 	}
-	this := origin{from: p.From.As4(), to: p.To.As4(), port: fromPort, captured: captured, hold: roundTime}
+	this := origin{from: p.From, to: p.To, port: fromPort, captured: captured, hold: roundTime}
 	e := a.carried.claim(key)
 	switch first := e.value; {
 	case now >= e.until:
@@ -67,4 +68,23 @@ func (a *announcements) isDuplicate(now time.Duration, p *ipv4.Packet, captured 
 	}
 	e.value, e.until = this, now+this.hold
 	return false
+}
+
+type homePort struct {
+	port uint16
+	six  bool
+}
+
+func homeKey(p *ipv4.Packet) homePort {
+	_, port := p.Ports()
+	return homePort{port, p.Six}
+}
+
+// SentAtHome returns the address from which a game has lately sent to the same port on a home
+// network, or zero. It goes by the port, since of a round of adapters only one packet is carried.
+func (f *Filter) SentAtHome(now time.Duration, p *ipv4.Packet) (source netip.Addr) {
+	if e := f.atHome.find(homeKey(p)); e != nil && now < e.until {
+		source = e.value
+	}
+	return source
 }

@@ -25,7 +25,7 @@ type fragments struct {
 }
 
 type datagram struct {
-	from, to [4]byte
+	from, to netip.Addr
 	id       uint16
 }
 
@@ -39,7 +39,7 @@ func newFragments() fragments {
 	return fragments{heads: make(table[datagram, head], 0, maxFragmented)}
 }
 
-func datagramOf(p *ipv4.Packet) datagram { return datagram{p.From.As4(), p.To.As4(), p.ID} }
+func datagramOf(p *ipv4.Packet) datagram { return datagram{p.From, p.To, p.ID} }
 
 // lead remembers the verdict if p is the first of several fragments.
 func (f *fragments) lead(now time.Duration, p *ipv4.Packet, v verdict) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"net/netip"
 
+	"github.com/ghostlan/ghostlan/internal/link"
 	"github.com/ghostlan/ghostlan/internal/room/ports"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/internal/wire/ipv4"
@@ -29,7 +30,7 @@ func IsHomePort(port uint16) bool {
 		10001, 5678, 37020, 37810, // UniFi, MikroTik, Hikvision, Dahua
 		7400, 7401, // ROS 2
 		1947, 54915, 50001, 50002, 50003, // Sentinel, Logitech, AnyDesk
-		ghost.DefaultPort: // our own search for hosts on the home network
+		ghost.DefaultPort, link.HomePort: // our own searches for hosts and members on the home network
 		return true
 	}
 	return port != 0 && port < firstUserPort && !ports.IsGame(ports.UDP(port))

@@ -1,6 +1,7 @@
 package discovery
 
 import (
+	"net/netip"
 	"testing"
 	"time"
 )
@@ -52,11 +53,11 @@ func TestHoppingPortsMeetsTheTotalLimit(t *testing.T) {
 
 func TestEachMemberHasItsOwnLimit(t *testing.T) {
 	f := newFilter()
-	if got := passing(5000, func(int) string { return f.Inbound(0, udp(friend, toAll, hello), friendAddr) }); got != 1000 {
+	if got := passing(5000, func(int) string { return f.Inbound(0, udp(friend, toAll, hello), friendAddr, netip.Addr{}) }); got != 1000 {
 		t.Errorf("%d passed", got)
 	}
-	expectDrop(t, "that member", f.Inbound(0, udp(friend, toAll, hello), friendAddr), dropRateLimited)
-	expectDrop(t, "another", f.Inbound(0, udp(inRoom, toAll, hello), self), carry)
+	expectDrop(t, "that member", f.Inbound(0, udp(friend, toAll, hello), friendAddr, netip.Addr{}), dropRateLimited)
+	expectDrop(t, "another", f.Inbound(0, udp(inRoom, toAll, hello), self, netip.Addr{}), carry)
 }
 
 func TestFragmentsAreLimitedAsOneDatagram(t *testing.T) {
@@ -72,7 +73,7 @@ func TestFragmentsAreLimitedAsOneDatagram(t *testing.T) {
 	}
 
 	parts := split(udp(friend, toAll, make([]byte, 60000)), 8)
-	if got := passing(len(parts), func(i int) string { return f.Inbound(0, parts[i], friendAddr) }); got > 1200 {
+	if got := passing(len(parts), func(i int) string { return f.Inbound(0, parts[i], friendAddr, netip.Addr{}) }); got > 1200 {
 		t.Errorf("%d tiny fragments passed behind one head", got)
 	}
 }

@@ -44,12 +44,13 @@ type Config struct {
 	Dropped func(reason string)
 }
 
-// Bridge is a Device of IPv4 packets, at an offset of at least 14. One goroutine
+// Bridge is a Device of IP packets, at an offset of at least 14. One goroutine
 // may call Read, and any number Write and DeliverFrame.
 type Bridge struct {
-	config   Config
-	mac      mac
-	stations stations
+	config        Config
+	mac           mac
+	stations      stations
+	advertisement [headerSize + ipv4.Header6Size + advertisementSize]byte
 
 	injectMu sync.Mutex
 	injected [1][]byte
@@ -67,7 +68,7 @@ func New(config Config) *Bridge {
 // BatchSize is how many buffers Read fills.
 func (*Bridge) BatchSize() int { return 1 }
 
-// Read waits for an IPv4 packet. Meanwhile it answers ARP and sends other frames on.
+// Read waits for an IP packet. Meanwhile it answers ARP and its IPv6 kin, and sends other frames on.
 func (b *Bridge) Read(buffers [][]byte, sizes []int, offset int) (int, error) {
 	start := offset - headerSize
 	for {
@@ -82,6 +83,15 @@ func (b *Bridge) Read(buffers [][]byte, sizes []int, offset int) (int, error) {
 		case etherType(frame) == typeIPv4:
 			sizes[0] = unpaddedSize(frame[headerSize:])
 			return 1, nil
+		case etherType(frame) == typeIPv6 && b.config.SendFrame != nil:
+			p, _ := ipv4.View(frame[headerSize:])
+			if !p.IsICMP() || p.Tail || len(p.Body) == 0 || p.Body[0] != solicitation {
+				sizes[0] = unpaddedSize(frame[headerSize:])
+				return 1, nil
+			}
+			if answer := answerSolicitation(&b.advertisement, frame, &p, b.config.IsMember); answer != nil {
+				b.inject(answer)
+			}
 		case etherType(frame) == typeARP:
 			if turnIntoARPReply(frame, b.config.IsMember) {
 				b.inject(frame)
@@ -94,18 +104,22 @@ func (b *Bridge) Read(buffers [][]byte, sizes []int, offset int) (int, error) {
 
 // unpaddedSize leaves out what Ethernet adds to a short packet.
 func unpaddedSize(packet []byte) int {
-	if p, ok := ipv4.Parse(packet); ok {
+	if p, ok := ipv4.View(packet); ok {
 		return p.BodyOffset + len(p.Body)
 	}
 	return len(packet)
 }
 
-// Write hands the system IPv4 packets, and overwrites the 14 bytes before each.
+// Write hands the system IP packets, and overwrites the 14 bytes before each.
 func (b *Bridge) Write(buffers [][]byte, offset int) (int, error) {
 	start := offset - headerSize
 	for _, buffer := range buffers {
-		p, _ := ipv4.Parse(buffer[offset:]) // the system discards what does not parse
-		putHeader(buffer[start:], b.macFor(p.To), standIn(p.From), typeIPv4)
+		p, _ := ipv4.View(buffer[offset:]) // the system discards what does not parse
+		kind := uint16(typeIPv4)
+		if p.Six {
+			kind = typeIPv6
+		}
+		putHeader(buffer[start:], b.macFor(p.To), standIn(p.From), kind)
 	}
 	return b.config.TAP.Write(buffers, start)
 }
@@ -119,7 +133,7 @@ func (b *Bridge) macFor(to netip.Addr) mac {
 
 func (b *Bridge) send(frame []byte) {
 	switch {
-	case b.config.SendFrame == nil || etherType(frame) == typeIPv6:
+	case b.config.SendFrame == nil:
 		b.config.Dropped(dropNotIPv4)
 	case !mayCross(frame):
 		b.config.Dropped(dropBlockedFrame)

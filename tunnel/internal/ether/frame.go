@@ -56,6 +56,9 @@ func (m mac) isStation() bool {
 }
 
 func groupMAC(to netip.Addr) (mac, bool) {
+	if ip := to.As16(); to.Is6() {
+		return mac{0x33, 0x33, ip[12], ip[13], ip[14], ip[15]}, to.IsMulticast()
+	}
 	if to.IsMulticast() {
 		ip := to.As4()
 		return mac{0x01, 0x00, 0x5e, ip[1] & 0x7f, ip[2], ip[3]}, true

@@ -73,18 +73,22 @@ func (a *announcements) noteSearch(now time.Duration, p *ipv4.Packet) {
 	slot.Store(int64(now/time.Second%searchClock)<<40 | int64(pair)<<8 | answersToASearch)
 }
 
-// answers reports whether a datagram of this PC's goes back to a member from a port that it has just searched.
-func (a *announcements) answers(now time.Duration, p *ipv4.Packet) bool {
+// answers reports whether a datagram of this PC's goes back to a member from a port that it has just
+// searched. One from any other port, to the socket that searched, may answer too.
+func (a *announcements) answers(now time.Duration, p *ipv4.Packet) (does, may bool) {
 	from, to := p.Ports()
-	pair := uint32(to)<<16 | uint32(from)
 	searches := &a.searches[subnet.Number(p.To)]
 	for i := range searches {
-		if word := searches[i].Load(); uint32(word>>8) == pair && uint8(word) > 0 && (now/time.Second-time.Duration(word>>40))%searchClock < broadcastLifetime/time.Second {
+		switch word := searches[i].Load(); {
+		case uint16(word>>24) != to || uint8(word) == 0 || (now/time.Second-time.Duration(word>>40))%searchClock >= broadcastLifetime/time.Second:
+		case uint16(word>>8) == from:
 			searches[i].CompareAndSwap(word, word-1)
-			return true
+			return true, true
+		default:
+			may = true
 		}
 	}
-	return false
+	return false, may
 }
 
 func (a *announcements) clone() (made []announcement) {

@@ -27,6 +27,8 @@ type flow struct {
 	key      atomic.Uint64
 	lifetime atomic.Int64
 	lastSeen atomic.Int64
+	// home is the address that it was sent from, in the table of such flows.
+	home atomic.Uint32
 }
 
 func (f *flow) expiry() time.Duration { return time.Duration(f.lastSeen.Load() + f.lifetime.Load()) }
@@ -54,8 +56,14 @@ func (t *flowTable) find(now time.Duration, key flowKey) *flow {
 	return nil
 }
 
+func (t *flowTable) end(now time.Duration, key flowKey) {
+	if f := t.find(now, key); f != nil {
+		f.setLifetime(0)
+	}
+}
+
 // start begins a flow or renews it. In a full bucket it replaces the one that would expire first.
-func (t *flowTable) start(now time.Duration, key flowKey, lifetime time.Duration) {
+func (t *flowTable) start(now time.Duration, key flowKey, lifetime time.Duration) *flow {
 	bucket := t.bucket(key)
 	slot := &bucket[0]
 	for i := range bucket {
@@ -72,4 +80,5 @@ func (t *flowTable) start(now time.Duration, key flowKey, lifetime time.Duration
 	slot.key.Store(uint64(key))
 	slot.setLifetime(lifetime)
 	slot.touch(now)
+	return slot
 }

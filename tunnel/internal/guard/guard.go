@@ -5,6 +5,7 @@ package guard
 
 import (
 	"encoding/binary"
+	"net/netip"
 	"sync/atomic"
 	"time"
 
@@ -33,15 +34,15 @@ const (
 	icmpHeaderSize = 8
 	maxPacketSize  = 65535
 
-	flagMoreFragments = 0x2000
-	fragmentOffset    = 0x1fff
-	fragmentUnit      = 8
+	fragmentUnit = 8
 
 	icmpEchoReply        = 0
 	icmpUnreachable      = 3
 	icmpEcho             = 8
 	icmpTimeExceeded     = 11
 	icmpParameterProblem = 12
+	// IPv6 numbers its errors up to this one, and then its echoes.
+	icmp6LastError, icmp6Echo, icmp6EchoReply = 4, 128, 129
 )
 
 var be = binary.BigEndian
@@ -55,11 +56,13 @@ type Guard struct {
 	In, Out            Verdicts
 	announcements      announcements
 	attempts           [256]attempts
+	homes              homes
 }
 
 // New returns a Guard for a profile's allow and only, as SetPorts takes them.
 func New(allow, only []string) (*Guard, error) {
 	g := &Guard{In: newVerdicts(), Out: newVerdicts()}
+	g.homes.addresses.Store(new([]netip.Addr))
 	return g, g.SetPorts(allow, only)
 }
 
@@ -68,43 +71,50 @@ func (g *Guard) Broadcast(now time.Duration, from, to uint16, payload []byte) (d
 	if g.Named(to) || ports.IsGame(ports.UDP(to)) || from < firstClientPort && ports.IsGame(ports.UDP(from)) {
 		return pass
 	}
-	return g.Out.decide(now, Question{ports.UDP(from), to}, payload, notAGame)
+	return g.Out.decide(now, Question{Port: ports.UDP(from), SearchTo: to}, payload, notAGame)
 }
 
 // Outbound notes what this PC starts or announces, so that members may follow
 // it up. A packet for anything but a member's address counts as a broadcast.
-func (g *Guard) Outbound(now time.Duration, packet []byte) {
-	p, ok := ipv4.Parse(packet)
-	if !ok || p.Tail || len(p.Body) < headerSize(p.Protocol) {
-		return
+// It reports whether the packet is one, or may answer a member's.
+func (g *Guard) Outbound(now time.Duration, packet []byte) (announces bool) {
+	p, ok := ipv4.View(packet)
+	if !ok || p.Tail || len(p.Body) < headerSize(&p) {
+		return false
 	}
 	switch p.Protocol {
 	case ipv4.TCP:
 		g.noteTCP(now, &p)
 	case ipv4.UDP:
 		g.noteUDP(now, &p)
-		if from, to := p.Ports(); !subnet.IsMember(p.To) {
+		from, to := p.Ports()
+		if !subnet.IsMember(p.To) {
 			g.announcements.note(now, from, to, p.Body[ipv4.UDPHeaderSize:])
-		} else if g.announcements.answers(now, &p) {
+			return true
+		}
+		answers, mayAnswer := g.announcements.answers(now, &p)
+		if answers {
 			g.announcements.note(now, from, 0, p.Body[ipv4.UDPHeaderSize:])
 		}
-	case ipv4.ICMP:
+		return mayAnswer
+	default:
 		g.noteRefusal(now, &p)
 	}
+	return false
 }
 
 // Inbound judges a packet or fragment from a member, whose addresses the caller
 // has checked. drop is "" if it may pass; port is the closed port, if that is why not.
 func (g *Guard) Inbound(now time.Duration, packet []byte) (drop string, port uint16) {
-	p, ok := ipv4.Parse(packet)
+	p, ok := ipv4.View(packet)
 	if !ok || p.Size > len(packet) || !subnet.IsMember(p.From) {
 		return malformed, 0
 	}
-	header := headerSize(p.Protocol)
+	header := headerSize(&p)
 	switch {
 	case header == 0:
 		return blockedProtocol, 0
-	case p.Partial && !isSafeFragment(be.Uint16(packet[6:]), len(p.Body), header):
+	case p.Partial && !isSafeFragment(&p, header):
 		return badFragment, 0
 	case p.Tail:
 		// Fragments may come in any order. Without its first, which is judged
@@ -113,7 +123,7 @@ func (g *Guard) Inbound(now time.Duration, packet []byte) (drop string, port uin
 	case len(p.Body) < header:
 		return malformed, 0
 	}
-	if p.Protocol == ipv4.ICMP {
+	if p.IsICMP() {
 		if !isSafeICMP(&p) {
 			return blockedICMP, 0
 		}
@@ -151,13 +161,13 @@ func localPort(p *ipv4.Packet) ports.Port {
 
 // headerSize is how much of a packet's body decides its fate, or 0 for a
 // protocol that never passes.
-func headerSize(protocol uint8) int {
-	switch protocol {
-	case ipv4.TCP:
+func headerSize(p *ipv4.Packet) int {
+	switch {
+	case p.Protocol == ipv4.TCP:
 		return tcpHeaderSize
-	case ipv4.UDP:
+	case p.Protocol == ipv4.UDP:
 		return ipv4.UDPHeaderSize
-	case ipv4.ICMP:
+	case p.IsICMP():
 		return icmpHeaderSize
 	default:
 		return 0
@@ -166,12 +176,12 @@ func headerSize(protocol uint8) int {
 
 // isSafeFragment requires that the first fragment hold the whole header and no
 // other touch it, so that the system assembles the header that was judged.
-func isSafeFragment(flagsAndOffset uint16, size, header int) bool {
-	start := int(flagsAndOffset&fragmentOffset) * fragmentUnit
+func isSafeFragment(p *ipv4.Packet, header int) bool {
+	start, size := p.Offset, len(p.Body)
 	switch {
 	case size == 0 || ipv4.HeaderSize+start+size > maxPacketSize:
 		return false
-	case flagsAndOffset&flagMoreFragments != 0 && size%fragmentUnit != 0:
+	case p.More && size%fragmentUnit != 0:
 		return false
 	case start == 0:
 		return size >= header
@@ -181,14 +191,14 @@ func isSafeFragment(flagsAndOffset uint16, size, header int) bool {
 }
 
 func isSafeICMP(p *ipv4.Packet) bool {
-	switch p.Body[0] {
-	case icmpEcho, icmpEchoReply:
+	switch kind := p.Body[0]; {
+	case !p.Six && (kind == icmpEcho || kind == icmpEchoReply), p.Six && (kind == icmp6Echo || kind == icmp6EchoReply):
 		return true
-	case icmpUnreachable, icmpTimeExceeded, icmpParameterProblem:
+	case !p.Six && (kind == icmpUnreachable || kind == icmpTimeExceeded || kind == icmpParameterProblem), p.Six && kind <= icmp6LastError:
 		// A member speaks only for what was sent to it, or it could cut this PC's
 		// other connections. A later fragment could rewrite the quoted addresses.
-		quoted, ok := ipv4.Parse(p.Body[icmpHeaderSize:])
-		return ok && !p.Partial && quoted.From == p.To && quoted.To == p.From
+		quoted, ok := ipv4.View(p.Body[icmpHeaderSize:])
+		return ok && !p.Partial && quoted.Six == p.Six && quoted.From == p.To && quoted.To == p.From
 	default:
 		return false
 	}

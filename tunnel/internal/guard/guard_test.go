@@ -156,7 +156,7 @@ func TestNoFragmentOfARefusedHeaderPasses(t *testing.T) {
 		whole := rapid.SampledFrom(refused).Draw(t, "packet")
 		start := fragmentUnit * rapid.IntRange(0, 7).Draw(t, "start")
 		end := rapid.IntRange(start, 64).Draw(t, "end")
-		if start < headerSize(whole[9]) && s.passes(fragment(whole, start, end)) {
+		if start < headerSize(&ipv4.Packet{Protocol: whole[9]}) && s.passes(fragment(whole, start, end)) {
 			t.Fatal("it passed")
 		}
 	})

@@ -113,3 +113,5 @@ func (s *scene) connect(local uint16) {
 	s.send(tcp(self, local, bob, 25565, flagSYN))
 	s.expect(pass, tcp(bob, 25565, self, local, flagSYN|flagACK))
 }
+
+const flagMoreFragments, fragmentOffset = 0x2000, 0x1fff

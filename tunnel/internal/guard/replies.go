@@ -50,11 +50,11 @@ func (g *Guard) noteUDP(now time.Duration, p *ipv4.Packet) {
 // noteRefusal ends the flow of a socket that has closed, or the member could keep
 // it up until some service takes the port.
 func (g *Guard) noteRefusal(now time.Duration, p *ipv4.Packet) {
-	if rejected, ok := p.Rejected(); ok {
+	if rejected, ok := p.Rejected(); ok && subnet.IsMember(rejected.From) {
 		remote, local := rejected.Ports()
-		if f := g.udpFlows.find(now, keyOf(local, subnet.Number(rejected.From), remote)); f != nil {
-			f.setLifetime(0)
-		}
+		key := keyOf(local, subnet.Number(rejected.From), remote)
+		g.udpFlows.end(now, key)
+		g.homes.flows.end(now, key)
 	}
 }
 

@@ -66,7 +66,7 @@ type attempts struct {
 // reports whether to tell its sender. For TCP that does not depend on what
 // listens, so a scan learns nothing from it.
 func (g *Guard) Refused(now time.Duration, packet []byte) (tell bool) {
-	p, _ := ipv4.Parse(packet)
+	p, _ := ipv4.View(packet)
 	port := localPort(&p)
 	a := &g.attempts[subnet.Number(p.From)]
 	holder, toAll := g.In.known[Question{Port: port}].holder, !subnet.IsMember(p.To)

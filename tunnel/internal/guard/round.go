@@ -33,17 +33,20 @@ type Round struct {
 	opened map[ports.Port]uint32
 	// goneSenders holds the verdicts that still stand, by the port that is sent to.
 	goneSenders map[uint16]bool
+	// advertised holds the last verdict on a record that named each port.
+	advertised map[ports.Port]datedVerdict
 
 	self                    netip.Addr
+	homes                   []netip.Addr
 	sockets                 []Socket
 	inVerdicts, outVerdicts []Verdict
 }
 
 // TakeInbound begins a round. It must not overlap Inbound.
 func (g *Guard) TakeInbound(now time.Duration) *Round {
-	r := &Round{now: now, policy: g.policy.Load(), in: maps.Clone(g.In.open), opened: map[ports.Port]uint32{}, goneSenders: map[uint16]bool{}}
+	r := &Round{now: now, policy: g.policy.Load(), homes: g.Homes(), in: maps.Clone(g.In.open), opened: map[ports.Port]uint32{}, goneSenders: map[uint16]bool{}}
 	for q := range r.in {
-		if last := g.In.known[q]; last.open {
+		if last := g.In.known[q]; last.open && !q.Advert {
 			r.opened[q.Port] = last.holder.Process
 		}
 	}
@@ -53,7 +56,10 @@ func (g *Guard) TakeInbound(now time.Duration) *Round {
 // TakeOutbound must not overlap Outbound. Coming second, it has every
 // announcement that a member can have acted on.
 func (g *Guard) TakeOutbound(r *Round) {
-	r.out = maps.Clone(g.Out.open)
+	r.out, r.advertised = maps.Clone(g.Out.open), map[ports.Port]datedVerdict{}
+	for q := range r.in {
+		r.advertised[q.Port] = g.Out.known[Question{Port: q.Port, Advert: true}]
+	}
 	for q := range r.out {
 		last, known := g.Out.known[Question{SearchTo: q.SearchTo}]
 		if age := r.now - last.at; known && (age < openFor || last.holder.Local.IsValid() && age < senderMemory) {
@@ -79,20 +85,29 @@ func (r *Round) Judge(self netip.Addr, socketsOn func([]ports.Port) []Socket) {
 	}
 	r.self, r.sockets = self, socketsOn(wanted)
 	for q := range r.in {
+		if q.Advert {
+			r.inVerdicts = append(r.inVerdicts, r.judgeAdvert(q))
+			continue
+		}
 		holder, _ := r.holder(q.Port, r.hearsTheRoom)
-		open := r.policy.canOpen(q.Port) && holder.CouldBeGame() && (!q.Port.TCP || ports.IsGameOrService(q.Port) || r.isAnnounced(q.Port, &holder))
-		r.inVerdicts = append(r.inVerdicts, Verdict{q, open, holder})
+		r.inVerdicts = append(r.inVerdicts, Verdict{q, r.opens(q.Port, &holder), holder, r.binding(q.Port)})
 	}
 	r.judgeSenders(socketsOn)
+}
+
+func (r *Round) opens(port ports.Port, holder *Socket) bool {
+	return r.policy.canOpen(port) && holder.CouldBeGame() && (!port.TCP || ports.IsGameOrService(port) || r.isAnnounced(port, holder))
 }
 
 func (r *Round) judgeSenders(socketsOn func([]ports.Port) []Socket) {
 	var unknown []Question
 	var wanted []ports.Port
 	for q, named := range r.out {
-		if sender, found := r.holder(q.Port, isOffered); found {
+		if q.Advert {
+			r.outVerdicts = append(r.outVerdicts, r.judgeAdvert(q))
+		} else if sender, found := r.holder(q.Port, isOffered); found {
 			open := sender.CouldBeGame()
-			r.outVerdicts = append(r.outVerdicts, Verdict{q, open, sender}, Verdict{Question{SearchTo: q.SearchTo}, open, sender})
+			r.outVerdicts = append(r.outVerdicts, Verdict{Question: q, open: open, holder: sender}, Verdict{Question: Question{SearchTo: q.SearchTo}, open: open, holder: sender})
 		} else if open, known := r.goneSenders[q.SearchTo]; known {
 			r.outVerdicts = append(r.outVerdicts, Verdict{Question: q, open: open})
 		} else {
@@ -137,8 +152,9 @@ func (r *Round) holder(port ports.Port, counts func(*Socket) bool) (holder Socke
 func isOffered(s *Socket) bool { return !s.Local.Addr().IsLoopback() }
 
 func (r *Round) hearsTheRoom(s *Socket) bool {
-	addr := s.Local.Addr()
-	return (addr.IsUnspecified() || addr == r.self || subnet.IsGroup(addr)) && (!s.Remote.IsValid() || subnet.Prefix.Contains(s.Remote.Addr()))
+	addr := subnet.Four(s.Local.Addr())
+	reached := addr.IsUnspecified() || addr == r.self || subnet.IsGroup(addr) || slices.Contains(r.homes, addr)
+	return reached && (!s.Remote.IsValid() || subnet.Holds(s.Remote.Addr()))
 }
 
 func (r *Round) couldBeGames(port ports.Port) bool {
@@ -150,7 +166,7 @@ func (r *Round) couldBeGames(port ports.Port) bool {
 // look like a port. A member can draw an answer, and have a number echoed in it,
 // so no answer opens a debugger or a development server.
 func (r *Round) isAnnounced(port ports.Port, listener *Socket) bool {
-	if listener.Process != 0 && r.opened[port] == listener.Process {
+	if listener.Process != 0 && r.opened[port] == listener.Process || r.isAdvertised(port, listener) {
 		return true // games stop announcing when the match begins
 	}
 	return slices.ContainsFunc(r.announcements, func(a announcement) bool {

@@ -28,6 +28,8 @@ const (
 type Question struct {
 	Port     ports.Port
 	SearchTo uint16
+	// Advert asks instead whether a record that names Port is a game's.
+	Advert bool
 }
 
 // Verdict answers a Question.
@@ -35,7 +37,8 @@ type Verdict struct {
 	Question
 	open bool
 	// holder is the socket on the port, and zero if there is none.
-	holder Socket
+	holder  Socket
+	binding binding
 }
 
 // isServices reports whether the port is held by something that no announcement can make a game.
@@ -70,10 +73,14 @@ func (v *Verdicts) decide(now time.Duration, q Question, payload []byte, closed 
 	case known && age < closedFor, last.isServices() && age < openFor:
 		return closed
 	}
+	v.ask(q, payload)
+	return drop
+}
+
+func (v *Verdicts) ask(q Question, payload []byte) {
 	if _, noted := v.open[q]; !noted && len(v.open) < maxQuestions {
 		v.open[q] = numbersInText(payload)
 	}
-	return drop
 }
 
 // Due reports whether any question waits for a Round.

@@ -113,7 +113,7 @@ func keyOf(p *ipv4.Packet, toAll bool, outcome Outcome) key {
 		case flags == flagRST|flagACK && binary.BigEndian.Uint32(p.Body[tcpSequenceAt:]) == 0:
 			return newKey(from, to, Refused) | keyTCP // any other reset ends a connection that worked
 		}
-	case p.Protocol == ipv4.ICMP && outcome == Carried:
+	case p.IsICMP() && outcome == Carried:
 		if rejected, ok := p.Rejected(); ok {
 			if to, from = rejected.Ports(); !discovery.IsHomePort(from) {
 				return newKey(from, to, Refused)

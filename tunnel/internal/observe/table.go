@@ -36,7 +36,11 @@ const (
 )
 
 // table has one writer at a time, and any number of readers.
-type table [maxFlows]struct{ key, stamp atomic.Uint64 }
+type table [maxFlows]struct {
+	key, stamp atomic.Uint64
+	// began is the time of the first packet since the last pause.
+	began atomic.Int64
+}
 
 func idle(now time.Duration, stamp uint64) time.Duration {
 	return now - time.Duration(stamp>>countBits)*time.Millisecond
@@ -49,8 +53,12 @@ func (t *table) note(now time.Duration, k key) {
 	stamp := uint64(now.Milliseconds()) << countBits
 	for i := range t {
 		if e := &t[i]; e.key.Load() == uint64(k) {
-			if last := e.stamp.Load(); idle(now, last) < Memory {
+			last := e.stamp.Load()
+			if idle(now, last) < Memory {
 				stamp |= min(last&maxCount, maxCount-1)
+			}
+			if idle(now, last) >= pause {
+				e.began.Store(int64(now))
 			}
 			e.stamp.Store(stamp + 1)
 			return
@@ -65,6 +73,7 @@ func (t *table) note(now time.Duration, k key) {
 	// A reader must not take the new stamp for the old flow's.
 	oldest.key.Store(0)
 	oldest.stamp.Store(stamp + 1)
+	oldest.began.Store(int64(now))
 	oldest.key.Store(uint64(k))
 }
 

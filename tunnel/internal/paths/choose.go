@@ -1,6 +1,10 @@
 package paths
 
-import "time"
+import (
+	"time"
+
+	"github.com/ghostlan/ghostlan/internal/link"
+)
 
 const (
 	// Round trips within this, or within an eighth, are as good as equal.
@@ -17,15 +21,19 @@ type contest struct {
 	decided bool
 }
 
-// rank breaks ties. The home network outlasts the internet, and the relay is someone's bandwidth.
+// rank breaks ties. The home network outlasts the internet, a relay is someone's bandwidth, and a member's is dearer.
 func (p *Path) rank() int {
 	switch addr := p.Addr.Addr(); {
+	case p.Kind == link.Member:
+		return -1
 	case p.IsRelay():
 		return 0
-	case addr.IsPrivate() || addr.IsLinkLocalUnicast():
+	case !addr.IsPrivate() && !addr.IsLinkLocalUnicast():
+		return 1
+	case addr.Is6():
 		return 2
 	default:
-		return 1
+		return 3 // a housemate is known by its IPv4 address
 	}
 }
 
@@ -74,8 +82,8 @@ func (s *Set) choose(now time.Duration) {
 	} else {
 		s.flee(now)
 	}
-	// A relay fails apart from any direct path, which two direct ones rarely do.
-	if s.standby = s.bestRelay(now); s.primary.IsRelay() || !s.standby.up {
+	// Paths of different kinds fail apart, which two direct ones rarely do.
+	if s.standby = s.best(now, func(p *Path) bool { return p.Kind != s.primary.Kind }); s.standby == nil {
 		s.standby = s.best(now, func(*Path) bool { return true })
 	}
 }
@@ -109,7 +117,7 @@ func (s *Set) holdContest(now time.Duration) {
 	if challenger != s.contest.challenger {
 		s.contest.challenger, s.contest.since = challenger, now
 	}
-	if challenger != nil && !challenger.quiet(now) && (now-s.contest.since >= leadFor || !s.contest.decided && !challenger.IsRelay()) {
+	if challenger != nil && !challenger.quiet(now) && (now-s.contest.since >= leadFor || !s.contest.decided && challenger.Kind == link.Direct) {
 		if old := s.primary; challenger.loss.since(now, lossWindow, false).clearlyBelow(old.loss.since(now, lossWindow, false)) {
 			old.shuns, old.shunnedAt = old.shuns+1, now
 		}

@@ -289,3 +289,11 @@ func TestAnOutageDoesNotShrinkAPath(t *testing.T) {
 		}
 	}
 }
+
+func TestAHomesIPv4BeatsItsIPv6(t *testing.T) {
+	four := newPath(link.Endpoint{Kind: link.Direct, Addr: netip.MustParseAddrPort("192.168.1.2:5000")})
+	six := newPath(link.Endpoint{Kind: link.Direct, Addr: netip.MustParseAddrPort("[fd00::2]:5000")})
+	if !four.beats(0, six) || six.beats(0, four) {
+		t.Error("a housemate may be reached by IPv6, and so hear each lobby twice")
+	}
+}

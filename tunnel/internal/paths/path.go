@@ -32,6 +32,9 @@ type Path struct {
 	// A punch pings it from heldUntil, and until punchUntil.
 	heldUntil, punchUntil time.Duration
 
+	// met is set if a handshake has worked on it, and watched while we keep it up through a member.
+	met, watched bool
+
 	up bool
 	// changedAt is when up last changed, and answers counts those since.
 	changedAt time.Duration
@@ -124,13 +127,15 @@ func (s *Set) drivePings(now time.Duration, p *Path) (busy bool) {
 func (s *Set) pingInterval(now time.Duration, p *Path) time.Duration {
 	if !p.up {
 		switch {
+		case p.isIdle():
+			return 0
 		case p.changedAt != never && now-p.changedAt < hopeFor:
 			return pingInUse
 		case now < p.punchUntil:
 			return pingPunch
 		case p == s.primary && s.inUse(now):
 			return pingStandby
-		case p == s.primary || p.IsRelay():
+		case p == s.primary || p.Kind != link.Direct:
 			return pingIdle
 		case now-p.changedAt < settledRoundGap:
 			return pingIdleSpare
@@ -150,12 +155,22 @@ func (s *Set) pingInterval(now time.Duration, p *Path) time.Duration {
 		return pingInUse
 	case p == s.primary:
 		return pingIdle
-	case p == s.standby && used && s.lossMatters(now):
-		return pingInUse
 	case p == s.standby && used:
-		return pingStandby
+		return s.standbyInterval(now)
 	default:
 		return pingIdleSpare
+	}
+}
+
+// standbyInterval spares a member, whose home line may carry the standbys of hundreds of pairs.
+func (s *Set) standbyInterval(now time.Duration) time.Duration {
+	switch byMember := s.standby.Kind == link.Member; {
+	case byMember && now >= s.duplicateUntil:
+		return pingIdleSpare
+	case !byMember && s.lossMatters(now):
+		return pingInUse
+	default:
+		return pingStandby
 	}
 }
 
@@ -179,7 +194,7 @@ func (s *Set) handlePing(now time.Duration, arrival Arrival, token uint64) {
 		arrival.count = p.received.Load()
 	}
 	s.send(p, message{kind: kindPong, token: token, received: arrival.count})
-	if !p.up && now-p.pingedAt >= BusyTick {
+	if !p.up && !p.isIdle() && now-p.pingedAt >= BusyTick {
 		// The ping has opened every NAT on the way for one back.
 		p.heldUntil, p.punchUntil = 0, max(p.punchUntil, now+2*pingPunch)
 		s.ping(now, p)
@@ -213,8 +228,8 @@ func (s *Set) handlePong(now time.Duration, from link.Endpoint, token uint64, re
 
 func (s *Set) answered(now time.Duration, p *Path, ping sentPing, received uint32) {
 	if !p.up {
-		if now-ping.at > 2*maxPatience {
-			return // it waited out a freeze in some queue
+		if now-ping.at > 2*maxPatience || p.isIdle() {
+			return // it waited out a freeze in some queue, or is no longer wanted
 		}
 		if now-p.changedAt > maxDropout {
 			p.loss.forgetCounts()

@@ -8,20 +8,24 @@ package paths
 
 import (
 	"math/rand/v2"
+	"net/netip"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/link"
+	"github.com/ghostlan/ghostlan/internal/meet/punch"
 	"github.com/ghostlan/ghostlan/internal/pace"
 )
 
 // Config is this member's side of every path.
 type Config struct {
-	// Direct allows paths other than through the Relays, of which there is at least one.
+	// Direct allows a search for direct paths. Without it, only one on which the two have met is used.
 	Direct     bool
 	Relays     int
 	Redundancy Redundancy
+	// Router is shared with whatever else opens NATs.
+	Router *punch.Router
 	// Random makes ping tokens, which a member must not be able to guess.
 	Random *rand.Rand
 	// Wake asks for a Tick within BusyTick. The packet path calls it too.
@@ -37,11 +41,6 @@ type Local struct {
 	relaysQuiet bool
 	budget      budget
 	scratch     [MaxWhole]byte
-
-	// Sprays take turns, and share what other new paths leave of one allowance of flows.
-	turn      *Set
-	turnUntil time.Duration
-	flows     pace.Meter
 }
 
 // NewLocal returns a Local that offers no address yet.
@@ -74,7 +73,7 @@ type Set struct {
 	wire  Wire
 
 	// The packet path uses these.
-	all      atomic.Pointer[[]*Path] // the relays come first
+	all      atomic.Pointer[[]*Path] // the relays, then those through members, then the direct ones
 	route    atomic.Pointer[route]
 	traffic  atomic.Uint32 // the Traffic since the last Tick
 	streamed atomic.Int64  // bytes in big packets that are not datagrams, since streamedFrom
@@ -84,8 +83,13 @@ type Set struct {
 	standby *Path
 	contest contest
 	search  search
-	spray   spray
+	spray   punch.Spray
 	sprays  pace.Meter
+	// offered is the last SetForwarders, and forwarders the same with the failed ones at the end.
+	offered, forwarders []uint8
+	forwardedCount      int
+	// nowhere stands in for the relay in a room that has none. It never answers.
+	nowhere *Path
 
 	// When there was last any traffic, a big packet, and a bulk transfer.
 	usedAt, bigAt, bulkAt        time.Duration
@@ -93,19 +97,38 @@ type Set struct {
 	governor                     governor
 }
 
-type route struct{ first, second *Path }
+type route struct{ first, second, hop *Path }
 
-// NewSet returns a Set that sends through the first relay.
+// NewSet returns a Set that sends through the first relay, if any, until Adopt.
 func (l *Local) NewSet(wire Wire) *Set {
-	s := &Set{local: l, wire: wire, usedAt: never, bigAt: never, bulkAt: never}
+	s := &Set{local: l, wire: wire, usedAt: never, bigAt: never, bulkAt: never, nowhere: newPath(link.Endpoint{})}
 	var relays []*Path
 	for i := range l.config.Relays {
 		relays = append(relays, newPath(link.Through(i)))
 	}
-	s.primary, s.governor.verdictAt = relays[0], never
 	s.all.Store(&relays)
+	s.primary, s.governor.verdictAt = s.bestRelay(0), never
 	s.route.Store(&route{first: s.primary})
 	return s
+}
+
+// Adopt takes up the way on which a handshake has just worked.
+func (s *Set) Adopt(now time.Duration, way link.Endpoint) {
+	p := s.Find(way)
+	switch {
+	case p != nil:
+	case way.Kind == link.Member:
+		p = s.addForwarded(way)
+	default:
+		p = s.addDirect(now, way)
+	}
+	if p != nil {
+		if p.met, p.heldUntil, p.punchUntil = true, 0, now+punchFor; !s.primary.up || s.primary.quiet(now) && !p.up {
+			s.primary, p.watched = p, true
+			s.publish(now)
+		}
+	}
+	s.Reoffer(now)
 }
 
 // Traffic says what sort of packet is being routed.
@@ -182,6 +205,9 @@ func (s *Set) Relays() []*Path { return (*s.all.Load())[:s.local.config.Relays] 
 
 // bestRelay returns the first if none answers.
 func (s *Set) bestRelay(now time.Duration) *Path {
+	if s.local.config.Relays == 0 {
+		return s.nowhere
+	}
 	best := s.Relays()[0]
 	for _, p := range s.Relays()[1:] {
 		if p.up && (!best.up || p.beats(now, best)) {
@@ -194,14 +220,38 @@ func (s *Set) bestRelay(now time.Duration) *Path {
 // Primary returns the path that traffic takes.
 func (s *Set) Primary() *Path { return s.route.Load().first }
 
+// Hop returns the direct path, or nil. It carries what is forwarded even while our own traffic has a better way.
+func (s *Set) Hop() *Path { return s.route.Load().hop }
+
+// HopAnswers is Answers for Hop.
+func (s *Set) HopAnswers() (rtt time.Duration, answers bool) {
+	if hop := s.Hop(); hop != nil {
+		return hop.rtt.typical(), hop.up
+	}
+	return 0, false
+}
+
 // IsDirect reports whether traffic takes a direct path that answers.
-func (s *Set) IsDirect() bool { return !s.primary.IsRelay() && s.primary.up }
+func (s *Set) IsDirect() bool { return s.primary.Kind == link.Direct && s.primary.up }
 
-func (s *Set) direct() []*Path { return (*s.all.Load())[s.local.config.Relays:] }
+// Answers reports whether the path that traffic takes does, and its round trip.
+func (s *Set) Answers() (rtt time.Duration, answers bool) {
+	return s.primary.rtt.typical(), s.primary.up
+}
 
+// Addresses returns those that the member has offered.
+func (s *Set) Addresses() []netip.AddrPort { return s.search.remote.endpoints }
+
+func (s *Set) forwarded() []*Path { return (*s.all.Load())[s.local.config.Relays:][:s.forwardedCount] }
+
+func (s *Set) direct() []*Path { return (*s.all.Load())[s.local.config.Relays+s.forwardedCount:] }
+
+// remove never takes a relay.
 func (s *Set) remove(unwanted func(*Path) bool) {
-	if slices.ContainsFunc(s.direct(), unwanted) {
-		s.all.Store(new(slices.Concat(s.Relays(), slices.DeleteFunc(slices.Clone(s.direct()), unwanted))))
+	if slices.ContainsFunc((*s.all.Load())[s.local.config.Relays:], unwanted) {
+		forwarded := slices.DeleteFunc(slices.Clone(s.forwarded()), unwanted)
+		s.all.Store(new(slices.Concat(s.Relays(), forwarded, slices.DeleteFunc(slices.Clone(s.direct()), unwanted))))
+		s.forwardedCount = len(forwarded)
 	}
 }
 
@@ -225,13 +275,14 @@ func (s *Set) Tick(now time.Duration) (busy bool) {
 	for _, path := range *s.all.Load() {
 		path.judge(now)
 	}
+	s.driveForwarders(now)
 	s.choose(now)
 	busy = s.driveSpray(now)
 	busy = s.driveSearch(now) || busy
 	s.governor.tick(now, &s.primary.rtt)
 	s.publish(now)
 	for _, path := range *s.all.Load() {
-		if path == s.primary || path == s.standby {
+		if path == s.primary || path == s.standby && path.Kind != link.Member {
 			busy = s.driveSizing(now, path) || busy
 		}
 		busy = s.drivePings(now, path) || busy
@@ -262,7 +313,11 @@ func (s *Set) inUse(now time.Duration) bool { return now-s.usedAt < usedFor }
 func (s *Set) inBulk(now time.Duration) bool { return now-s.bulkAt < bulkFor }
 
 func (s *Set) publish(now time.Duration) {
-	if next := (route{first: s.primary, second: s.pathForDuplicates(now)}); next != *s.route.Load() {
+	next := route{first: s.primary, second: s.pathForDuplicates(now), hop: s.primary}
+	if s.primary.Kind != link.Direct {
+		next.hop = s.best(now, func(p *Path) bool { return p.Kind == link.Direct })
+	}
+	if next != *s.route.Load() {
 		s.route.Store(new(next))
 	}
 }

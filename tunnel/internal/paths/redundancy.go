@@ -45,7 +45,7 @@ func (s *Set) pathForDuplicates(now time.Duration) *Path {
 		return nil
 	case s.standby != nil && (quiet || mode == Always):
 		return s.standby
-	case quiet && !s.primary.IsRelay():
+	case quiet && !s.primary.IsRelay() && s.local.config.Relays > 0:
 		return s.bestRelay(now) // even unproven, it is the better bet
 	case mode == Auto && (now >= s.duplicateUntil || !s.primary.up || !s.governor.allows()):
 		return nil

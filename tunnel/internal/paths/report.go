@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ghostlan/ghostlan/internal/link"
 	"github.com/ghostlan/ghostlan/internal/sys/localnet"
 )
 
@@ -14,6 +15,8 @@ type Report struct {
 	Endpoint netip.AddrPort
 	// Relayed is set if the relay carries packets or their duplicates.
 	Relayed bool
+	// Via is the last byte of the address of the member who forwards, or 0.
+	Via uint8
 	// Redundant is set while small packets go twice.
 	Redundant bool
 	// Lost is set when no path answers.
@@ -23,11 +26,11 @@ type Report struct {
 	MTU     int
 	Loss    float64
 	Samples int
-	// WhyRelayed is one of the Why constants while the relay is the main path, and else empty.
+	// WhyRelayed is one of the Why constants unless the main path is direct.
 	WhyRelayed string
 }
 
-// Why the relay is the main path.
+// Why the main path is not direct.
 const (
 	WhySearching      = "searching"
 	WhyOffHere        = "direct_off_here"
@@ -44,7 +47,7 @@ const (
 // Report returns the state now.
 func (s *Set) Report(now time.Duration) Report {
 	r, p := s.route.Load(), s.primary
-	report := Report{Endpoint: p.Addr, Relayed: p.IsRelay(), Redundant: r.second != nil, Lost: !p.up && p.quiet(now)}
+	report := Report{Endpoint: p.Addr, Relayed: p.IsRelay(), Via: p.Member, Redundant: r.second != nil, Lost: !p.up && p.quiet(now)}
 	if r.second != nil && r.second.up && p.IsRelay() != r.second.IsRelay() {
 		report.Relayed = true
 		if p.IsRelay() {
@@ -58,7 +61,7 @@ func (s *Set) Report(now time.Duration) Report {
 	if p.sizing.known {
 		report.MTU = p.Whole()
 	}
-	if p.IsRelay() {
+	if p.Kind != link.Direct {
 		report.WhyRelayed = s.whyRelayed(now)
 	}
 	return report
@@ -75,7 +78,7 @@ func (s *Set) whyRelayed(now time.Duration) string {
 		return WhyOffHere
 	case s.search.heardOffer && !there.direct:
 		return WhyOffThere
-	case !s.search.heardOffer || slices.ContainsFunc(s.direct(), promising) || now < s.spray.until:
+	case !s.search.heardOffer || slices.ContainsFunc(s.direct(), promising) || now < s.spray.Until:
 		return WhySearching
 	case slices.ContainsFunc(s.direct(), (*Path).proven):
 		return WhyRelayIsBetter

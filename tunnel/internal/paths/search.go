@@ -6,17 +6,13 @@ import (
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/link"
+	"github.com/ghostlan/ghostlan/internal/meet/punch"
 	"github.com/ghostlan/ghostlan/internal/pace"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
 )
 
-const (
-	// There is room for every offered address, and as many again that only a NAT knows.
-	maxDirectPaths = 2 * MaxEndpoints
-	firstUserPort  = 1024
-	// A knock with this time to live passes two NATs of our own, and dies before the member's.
-	knockHops = 3
-)
+// There is room for every offered address, and as many again that only a NAT knows.
+const maxDirectPaths = 2 * MaxEndpoints
 
 // search is the hunt for direct paths. It goes in rounds: one side asks with its
 // offer, the other answers with its own, and both ping what they were offered at
@@ -75,7 +71,7 @@ func (s *Set) Reoffer(now time.Duration) {
 
 // forgive ends every probation: an address has changed, which explains any failure.
 func (s *Set) forgive() {
-	s.spray.openAt, s.spray.openings = 0, 0
+	s.spray.OpenAt, s.spray.Openings = 0, 0
 	for _, p := range *s.all.Load() {
 		p.failedAt, p.shuns = never, 0
 	}
@@ -85,14 +81,14 @@ func (s *Set) forgive() {
 // room would lead through our own adapter.
 func Usable(endpoint netip.AddrPort) bool {
 	addr := endpoint.Addr()
-	return endpoint.Port() != 0 && !subnet.Prefix.Contains(addr) && (addr.IsGlobalUnicast() || addr.Is4() && addr.IsLinkLocalUnicast())
+	return endpoint.Port() != 0 && !subnet.Holds(addr) && (addr.IsGlobalUnicast() || addr.Is4() && addr.IsLinkLocalUnicast())
 }
 
 // worthTrying keeps a member from aiming our pings at a home's services, or at all of its devices.
 func (s *Set) worthTrying(endpoint netip.AddrPort) bool {
 	addr := endpoint.Addr()
 	broadcast := addr.Is4() && (addr.IsPrivate() || addr.IsLinkLocalUnicast()) && addr.As4()[3] == 255
-	return endpoint.Port() >= firstUserPort && !broadcast && !slices.Contains(s.local.offer.endpoints, endpoint)
+	return endpoint.Port() >= punch.FirstPort && !broadcast && !slices.Contains(s.local.offer.endpoints, endpoint)
 }
 
 func (s *Set) mayGoDirect() bool {
@@ -101,9 +97,17 @@ func (s *Set) mayGoDirect() bool {
 
 // admit adds a path, or returns nil.
 func (s *Set) admit(now time.Duration, to link.Endpoint) *Path {
-	if !s.mayGoDirect() || !Usable(to.Addr) || !s.worthTrying(to.Addr) {
+	switch {
+	case to.Kind == link.Member:
+		return s.addForwarded(to)
+	case !s.mayGoDirect() || !Usable(to.Addr) || !s.worthTrying(to.Addr):
 		return nil
+	default:
+		return s.addDirect(now, to)
 	}
+}
+
+func (s *Set) addDirect(now time.Duration, to link.Endpoint) *Path {
 	if len(s.direct()) == maxDirectPaths {
 		if s.remove(s.isSpare); len(s.direct()) == maxDirectPaths {
 			return nil
@@ -112,19 +116,18 @@ func (s *Set) admit(now time.Duration, to link.Endpoint) *Path {
 	if !s.search.admits.Take(now, admitGap, admitBurst*admitGap) {
 		return nil
 	}
-	s.local.flows.Charge(now, flowGap)
+	s.local.config.Router.CountFlow(now)
 	p := newPath(to)
 	s.all.Store(new(append(slices.Clone(*s.all.Load()), p)))
 	return p
 }
 
 func (s *Set) isSpare(p *Path) bool {
-	return !p.up && p != s.primary && (p.Socket != 0 || !slices.Contains(s.search.remote.endpoints, p.Addr))
+	return p.Kind == link.Direct && !p.up && p != s.primary && (p.Socket != 0 || !slices.Contains(s.search.remote.endpoints, p.Addr))
 }
 
-// punch pings what the member has offered. A Linux router notes a datagram that
-// comes unasked, and then gives its own PC another port for that sender. So until
-// the member's NAT is known to be open, a new path gets only a knock that opens ours.
+// punch pings what the member has offered. Until the member's NAT is known to be
+// open, a new path gets only a knock that opens ours.
 func (s *Set) punch(now time.Duration, theirsIsOpen bool) {
 	h := &s.search
 	if now >= h.punchUntil-punchFor/2 {
@@ -143,8 +146,8 @@ func (s *Set) punch(now time.Duration, theirsIsOpen bool) {
 		}
 		if theirsIsOpen {
 			p.heldUntil = 0
-		} else if p.changedAt == never && now >= p.punchUntil && isPublicIPv4(addr) {
-			s.knock(p.Endpoint, link.Manner{Hops: knockHops})
+		} else if p.changedAt == never && now >= p.punchUntil && punch.BehindNAT(addr) {
+			s.knock(p.Endpoint, punch.Knock)
 			p.heldUntil = now + holdFor
 		}
 		p.punchUntil = h.punchUntil
@@ -188,7 +191,7 @@ func (s *Set) nextRound() time.Duration {
 }
 
 func (s *Set) sendOffer(now time.Duration, kind byte, round uint32) {
-	m := message{kind: kind, round: round, offer: s.local.offer, portsOpen: s.local.offer.symmetric && now < s.spray.until}
+	m := message{kind: kind, round: round, offer: s.local.offer, portsOpen: s.local.offer.symmetric && now < s.spray.Until}
 	for _, relay := range s.Relays() {
 		s.send(relay, m)
 	}
@@ -225,7 +228,10 @@ func (s *Set) handleOffer(now time.Duration, m message) {
 		s.punch(now, m.kind == kindAnswer)
 		return
 	}
-	s.primary, s.standby, s.contest = s.bestRelay(now), nil, contest{}
-	s.remove(func(*Path) bool { return true })
+	unwanted := func(p *Path) bool { return p.Kind == link.Direct && !p.met }
+	if s.standby, s.contest = nil, (contest{}); unwanted(s.primary) {
+		s.primary = s.bestRelay(now)
+	}
+	s.remove(unwanted)
 	s.publish(now)
 }

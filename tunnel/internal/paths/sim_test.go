@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/link"
+	"github.com/ghostlan/ghostlan/internal/meet/punch"
 )
 
 const (
@@ -123,7 +124,7 @@ func newSim(t *testing.T, seed uint64, redundancy Redundancy, nats ...natKind) *
 
 func (s *sim) newNode(host byte, nat natKind, config Config) *node {
 	n := &node{sim: s, nat: nat, size: gameSize, queue: 100 * ms, home: netip.AddrPortFrom(netip.AddrFrom4([4]byte{192, 168, 1, host}), 5000)}
-	config.Random, config.Relays = s.random, max(config.Relays, 1)
+	config.Random, config.Relays, config.Router = s.random, max(config.Relays, 1), new(punch.Router)
 	config.Wake = func() { n.tickAt = min(n.tickAt, s.now+BusyTick) }
 	n.Set = NewLocal(config).NewSet(n)
 	n.moveTo(netip.AddrPortFrom(netip.AddrFrom4([4]byte{198, 51, 100, host}), 5000))
@@ -167,7 +168,7 @@ func (n *node) outside(f flow) netip.AddrPort {
 		if n.nat == counting {
 			port += 700 + len(n.flows) // the home has done other things meanwhile
 		} else if n.nat == symmetric || n.nat == tracking && n.unasked[f.to] {
-			port = firstUserPort + n.sim.random.IntN(userPorts)
+			port = punch.FirstPort + n.sim.random.IntN(punch.Ports)
 		}
 		n.flows[f] = netip.AddrPortFrom(n.public.Addr(), uint16(port))
 		n.ports[[2]netip.AddrPort{n.flows[f], f.to}] = f

@@ -16,6 +16,8 @@ const (
 	MaxRelayWhole = 1373
 	// MaxWhole fills 1500 bytes on a direct path over IPv4.
 	MaxWhole = 1443
+	// MaxMemberWhole makes a frame that fills another, on the way to the member who forwards it.
+	MaxMemberWhole = 1415
 
 	ipv6Extra = 20
 )
@@ -40,6 +42,8 @@ func (p *Path) ceiling() int {
 	switch {
 	case p.IsRelay():
 		return MaxRelayWhole
+	case p.Kind == link.Member:
+		return MaxMemberWhole
 	case p.Addr.Addr().Is6():
 		return MaxWhole - ipv6Extra
 	default:

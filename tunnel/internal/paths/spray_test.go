@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/link"
+	"github.com/ghostlan/ghostlan/internal/meet/punch"
 )
 
 func TestRoutersThatTrackUnaskedDatagramsKeepTheirPorts(t *testing.T) {
@@ -51,7 +52,7 @@ func TestASprayLosesNoPacketAndItsPathLasts(t *testing.T) {
 	if v := s.watch(5 * time.Second); v.lost > 0 || !s.bothDirect() || s.alice.Primary().Socket == 0 {
 		t.Fatalf("saw %+v with %+v", v, s.alice.Report(s.now))
 	}
-	if flows := len(s.bob.flows); flows > nearProbes {
+	if flows := len(s.bob.flows); flows > 64 {
 		t.Errorf("ports that are given out in order took %d probes", flows)
 	}
 	s.alice.playing = false
@@ -66,11 +67,11 @@ func TestASprayLosesNoPacketAndItsPathLasts(t *testing.T) {
 
 func TestADistantNATIsOpenedByTheSecondSpray(t *testing.T) {
 	s := newSim(t, 1, Auto, counting, portRestricted)
-	s.alice.depth = openingHops
+	s.alice.depth = 7
 	if s.run(time.Minute); s.alice.Report(s.now).WhyRelayed != WhySymmetricHere || s.bob.Report(s.now).WhyRelayed != WhySymmetricThere {
 		t.Errorf("Alice has %+v, and Bob %+v", s.alice.Report(s.now), s.bob.Report(s.now))
 	}
-	s.within(2*openingGap, "they go direct", s.bothDirect)
+	s.within(5*time.Minute, "they go direct", s.bothDirect)
 }
 
 func TestSpraysThatFailStop(t *testing.T) {
@@ -78,7 +79,7 @@ func TestSpraysThatFailStop(t *testing.T) {
 	s.wan.cut = true
 	s.run(40 * time.Minute)
 	before := len(s.alice.ports) + len(s.bob.ports)
-	if s.run(45 * time.Minute); len(s.alice.ports)+len(s.bob.ports) != before || len(s.alice.ports) > maxOpenings*openedPorts+1 {
+	if s.run(45 * time.Minute); len(s.alice.ports)+len(s.bob.ports) != before || len(s.alice.ports) > punch.MaxOpenings*punch.OpenedPorts+1 {
 		t.Errorf("Alice's router has had %d flows and Bob's %d, after %d together", len(s.alice.ports), len(s.bob.ports), before)
 	}
 }
@@ -105,7 +106,7 @@ func TestMembersWhoKeepAskingForProbesTakeTurnsAndFillNoRouter(t *testing.T) {
 		if times = append(times, s.now); len(first) < 1000 {
 			first = append(first, member)
 		}
-		if to.Port() < firstUserPort {
+		if to.Port() < punch.FirstPort {
 			t.Fatalf("probed %v", to)
 		}
 	}
@@ -140,7 +141,7 @@ func TestMembersWhoKeepAskingForProbesTakeTurnsAndFillNoRouter(t *testing.T) {
 }
 
 func TestAMemberCannotHaveAnAddressScannedAtWill(t *testing.T) {
-	for target, most := range map[string]int{"203.0.113.9:5000": (maxOpenings + 3) * maxProbes, "203.0.113.9:53": 0, "198.51.100.1:6000": 0} {
+	for target, most := range map[string]int{"203.0.113.9:5000": (punch.MaxOpenings + 3) * punch.MaxProbes, "203.0.113.9:53": 0, "198.51.100.1:6000": 0} {
 		s, probes := newSim(t, 1, Auto), 0
 		set := s.alice.local.NewSet(probeLog{note: func(int, netip.AddrPort) { probes++ }})
 		ask := message{kind: kindAsk, portsOpen: true, offer: offer{direct: true, symmetric: true, endpoints: []netip.AddrPort{netip.MustParseAddrPort(target)}}}
@@ -164,7 +165,7 @@ func TestChangingOffersOpenFewPorts(t *testing.T) {
 		s.bob.moveTo(netip.AddrPortFrom(s.bob.public.Addr(), 6000+port))
 		s.run(30 * time.Second)
 	}
-	if flows := len(s.alice.flows); flows > maxOpenings*openedPorts+20 {
+	if flows := len(s.alice.flows); flows > punch.MaxOpenings*punch.OpenedPorts+20 {
 		t.Errorf("Alice has opened %d ports", flows)
 	}
 }

@@ -3,11 +3,13 @@ package paths
 import (
 	"math"
 	"time"
+
+	"github.com/ghostlan/ghostlan/internal/meet/punch"
 )
 
 // How often Tick must be called.
 const (
-	BusyTick = 50 * time.Millisecond
+	BusyTick = punch.Tick
 	IdleTick = time.Second
 )
 

@@ -2,27 +2,31 @@ package secure
 
 import (
 	"bytes"
-	"net/netip"
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/link"
+	"github.com/ghostlan/ghostlan/internal/room/roomkey"
 	"github.com/ghostlan/ghostlan/internal/sys/wake"
+	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/tunnel/internal/paths"
 )
 
-// Further frames for the control side are dropped until Poll has caught up. Handshake
-// frames, which anyone can send, have a queue of their own.
+// Further frames for the control side are dropped until Poll has caught up. Those from
+// anyone but members have a queue of their own.
 const maxSignals = 1024
+
+// One session may post one in each signalGap. Its burst holds the largest list of members.
+const signalGap, signalBurst = 2 * time.Millisecond, maxSignals / 4 * signalGap
 
 // signal is a frame that Open has left to Poll.
 type signal struct {
-	from    netip.Addr
+	via     link.Endpoint
 	arrival paths.Arrival
-	// session is nil for a handshake frame, which is then the body.
-	peer    *peer
-	session *session
-	kind    Kind
-	body    []byte
+	// Without a session, the body is a greeting's plaintext, or else a frame that did not open.
+	session  *session
+	greeting bool
+	kind     Kind
+	body     []byte
 }
 
 // Datagram is one of the control side's, ready to send.
@@ -34,8 +38,13 @@ type Datagram struct {
 
 // News is what has happened since the last Poll.
 type News struct {
-	// Changed means that Presence has other members.
+	// Changed means that Presence has.
 	Changed bool
+	// Met holds the peers who have a first session, and Notes what peers have sent.
+	Met   []roomkey.ID
+	Notes []Note
+	// Full means that a member has no place for us, and Copied that another PC had our keys first.
+	Full, Copied bool
 	// RelaysQuiet means that the relays may have lost track of this PC. It comes up to twenty times a second.
 	RelaysQuiet bool
 }
@@ -50,11 +59,11 @@ func (m *Mesh) wake() {
 	}
 }
 
-func (m *Mesh) post(s signal) (drop string) {
-	queue := m.signals
-	if s.body = bytes.Clone(s.body); s.session == nil {
-		queue = m.handshakes
+func (m *Mesh) post(queue chan signal, s signal) (drop string) {
+	if s.session != nil && !s.session.signals.Take(s.arrival.At, signalGap, signalBurst) {
+		return dropBacklog
 	}
+	s.body = bytes.Clone(s.body)
 	select {
 	case queue <- s:
 		wake.Up(m.due)
@@ -74,20 +83,30 @@ func (m *Mesh) Poll(now time.Duration) (datagrams []Datagram, news News, within 
 			}
 		}
 	}
-	if m.tickAt != 0 && now >= m.tickAt {
-		if m.tickAt = m.tick(now); m.tickAt != 0 {
+	if now >= m.tickAt {
+		if m.tickAt = m.tick(now); m.tickAt != never {
 			m.tickAt += now
 		}
 	}
 	m.ticking.Store(false) // first, so that no wake goes unseen
-	if m.woken.Swap(false) && (m.tickAt == 0 || m.tickAt > now+paths.BusyTick) {
-		m.tickAt = now + paths.BusyTick
+	if m.woken.Swap(false) {
+		m.tickAt = min(m.tickAt, now+paths.BusyTick)
 	}
-	m.ticking.Store(m.tickAt != 0 && m.tickAt-now <= paths.BusyTick)
+	m.ticking.Store(m.tickAt-now <= paths.BusyTick)
 	m.control.Flush()
-	datagrams, news = m.outbox, News{Changed: m.changed, RelaysQuiet: m.local.TakeRelaysQuiet()}
-	m.outbox, m.changed = nil, false
-	return datagrams, news, max(m.tickAt-now, 0)
+	m.news.RelaysQuiet = m.local.TakeRelaysQuiet()
+	datagrams, news = m.outbox, m.news
+	if m.outbox, m.news = nil, (News{}); m.tickAt != never {
+		within = m.tickAt - now
+	}
+	return datagrams, news, within
+}
+
+// sendAs queues a buffer of the control side's Sender in a special manner.
+func (m *Mesh) sendAs(p *peer, way link.Endpoint, buffer []byte, manner link.Manner) {
+	if datagram, to := m.control.wrap(p, way, buffer, ghost.Trimmed); datagram != nil {
+		m.outbox = append(m.outbox, Datagram{Data: bytes.Clone(datagram), To: to, Manner: manner})
+	}
 }
 
 // collect stands in for the transport of the control side's Sender.
@@ -99,52 +118,79 @@ func (m *Mesh) collect(datagrams [][]byte, to []link.Endpoint) int {
 }
 
 func (m *Mesh) handle(now time.Duration, s signal) (drop string) {
-	p := s.peer
 	switch {
-	case !m.roster.Self.IsValid() || s.session != nil && m.peer(s.from) != p:
-		return dropNoSession
+	case s.greeting:
+		return m.handleGreeting(now, s.via, s.body)
 	case s.session == nil:
-		return m.handleHandshake(now, s.from, s.body)
-	case !s.session.confirmed.Load() && !m.confirm(now, p, s.session):
-		return dropKeyPinned
+		m.handleUnopened(now, s.via, s.body)
+		return ""
+	case m.session(s.session.localIndex) != s.session:
+		return dropNoSession
+	case !s.session.confirmed.Load() && m.confirm(now, s.session) == nil:
+		return ""
+	}
+	p := s.session.peer.Load()
+	switch s.kind {
+	case kindPing:
+		// Under the same keys, so that the answer confirms them.
+		m.control.signalOn(p, s.session, s.via, kindPong, nil)
+	case kindBye:
+		m.forget(p)
+		m.admit(now)
+	case kindNote:
+		m.news.Notes = append(m.news.Notes, Note{From: p.id, Body: s.body})
+	case kindGossip:
+		return m.handleGossip(now, p, s.body)
+	default:
+		if p.isMember() {
+			return m.handleMembers(now, p, s)
+		}
+	}
+	return ""
+}
+
+func (m *Mesh) handleUnopened(now time.Duration, from link.Endpoint, frame []byte) {
+	switch {
+	case frame[0] == olderVersion:
+		m.handleOlder(now, from, frame)
+	case frame[0] != version:
+	case frame[1] == typeDoubt:
+		m.seats[from.Seat].doubts = true
+	default:
+		m.noteForeign(now, from)
+	}
+}
+
+// handleMembers takes what only a member may send.
+func (m *Mesh) handleMembers(now time.Duration, p *peer, s signal) (drop string) {
+	const costlyGap, costlyBurst = 25 * time.Millisecond, time.Second
+	if (s.kind == kindRekey || s.kind == kindRival) && !p.costly.Take(now, costlyGap, costlyBurst) {
+		return dropTooOften
 	}
 	switch s.kind {
 	case kindPath, kindUncountedPath:
 		if !p.paths.Handle(now, s.arrival, s.body) {
 			return dropMalformed
 		}
-	case kindPing:
-		// Under the same keys, so that the answer confirms them.
-		m.control.signal(p, s.session, kindPong)
 	case kindTrimTest:
 		m.trimShown.Store(true)
-		m.control.signal(p, s.session, kindTrimWorks)
+		m.control.signal(p, kindTrimWorks, nil)
 	case kindTrimWorks:
 		if p.trimTests > 0 {
 			m.trimShown.Store(true)
 		}
-	case kindBye:
-		// A late goodbye from before a restart must not end the new session.
-		if s.session == p.current.Load() {
-			m.forget(p)
+	case kindRekey:
+		if len(s.body) == 0 {
+			return dropMalformed
 		}
+		return m.handleStep(now, &attempt{with: p.run, rekeying: p}, s.body[0], s.body[1:])
+	case kindFull:
+		m.news.Full = true
+	case kindRival:
+		return m.handleRival(now, p, s.body)
+	case kindFirst:
+		return m.refuseRivals(now, p, s.body)
 	default:
 	}
 	return ""
-}
-
-func (m *Mesh) handleHandshake(now time.Duration, from netip.Addr, frame []byte) (drop string) {
-	switch {
-	case frame[1] == typeAnnouncement && len(frame) == announcementSize:
-		return m.handleAnnouncement(now, from, frame)
-	case frame[1] == typeInitiation && len(frame) == initiationSize:
-		return m.handleInitiation(now, from, frame)
-	case frame[1] == typeResponse && len(frame) == responseSize:
-		return m.handleResponse(now, from, frame)
-	case frame[1] == typeDoubt && m.peer(from) != nil:
-		m.peer(from).doubts = true
-		return ""
-	default:
-		return dropMalformed
-	}
 }

@@ -1,16 +1,19 @@
 package secure
 
 import (
+	"maps"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/link"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
+	"github.com/ghostlan/ghostlan/tunnel/internal/paths"
 )
 
 // openOnly is the packet path, while the control goroutine is busy elsewhere.
 func (n *node) openOnly(d datagram) (delivered bool) {
-	_, delivered = n.Open(n.sim.now, d.from, link.Through(0), append(make([]byte, FrameOffset, 2048), d.frame...), FrameOffset)
+	_, delivered = n.Open(n.now(), link.Through(0).WithSeat(subnet.Number(d.from)), append(make([]byte, FrameOffset, 2048), d.frame...), FrameOffset)
 	return delivered
 }
 
@@ -19,8 +22,7 @@ func TestJunkCannotCrowdOutAMembersWord(t *testing.T) {
 	a, b := s.pair()
 	s.run(time.Second)
 	s.flying = nil
-	junk := make([]byte, initiationSize)
-	junk[0], junk[1] = version, typeInitiation
+	junk := a.sealGreeting(a.now(), link.Through(0), greeting{Step: stepHello}, nil)
 	for range 2 * maxSignals {
 		b.openOnly(datagram{from: subnet.Host(99), frame: junk})
 	}
@@ -57,7 +59,7 @@ func TestARoundTripLeavesOutTheWaitForPoll(t *testing.T) {
 			}
 			b.poll()
 		}
-		return a.Path(s.now, b.address).RTT
+		return a.Path(a.now(), b.address).RTT
 	}
 	if prompt, busy := measure(simStep), measure(5*simStep); prompt == 0 || (busy-prompt).Abs() > time.Millisecond {
 		t.Errorf("the round trip is %v, but %v when Poll is late", prompt, busy)
@@ -82,23 +84,74 @@ func TestAGamesPacketsWakeTheControlSideOnlyFromIdle(t *testing.T) {
 	}
 }
 
-func TestOnlyOneKeyDeliversFromANewAddress(t *testing.T) {
-	s := newSim(t, 1)
-	b := s.start(3, 3, 1, "Bob")
-	s.filter = func(d datagram) bool { return d.frame[1] != typeData }
-	var held []datagram
-	for key, name := range []string{"Alice", "Mallory"} {
-		a := s.start(2, uint8(8+key), 1, name)
-		s.list()
-		s.within(10*time.Second, "a handshake", func() bool { p := a.peer(b.address); return p != nil && p.initiator.pending != nil })
-		pending := a.peer(b.address).initiator.pending
-		sealed := a.sender.seal(pending, pending.next(1), []byte{byte(KindPacket)}, []byte{1})
-		held = append(held, datagram{from: a.address, frame: append([]byte{}, sealed[frameStart:]...)})
+func TestNobodyWithASessionCanFillTheQueues(t *testing.T) {
+	for _, member := range []bool{false, true} {
+		s := newSim(t, 1)
+		mallory := s.start(9, 9, 1, "Mallory")
+		alice, _ := s.pair()
+		if !member {
+			s.list(mallory)
+		}
+		s.run(time.Second)
+		s.flying = nil
+		for range 2 * maxSignals {
+			mallory.SendNote(alice.id, []byte{1})
+		}
+		mallory.poll()
+		for _, d := range s.flying {
+			alice.openOnly(d)
+		}
+		if queued := len(alice.signals) + len(alice.handshakes); queued == 0 || queued > maxSignals/4 {
+			t.Errorf("member=%t: %d are queued", member, queued)
+		}
 	}
-	if first, second := b.openOnly(held[0]), b.openOnly(held[1]); !first || second {
-		t.Errorf("delivered under the first key: %v; under the second: %v", first, second)
+}
+
+func TestARekeyLeavesNoTimerRunningFast(t *testing.T) {
+	s, alice, bob := directPair(t, paths.Auto)
+	s.filter = func(d datagram) bool {
+		if d.due += 100 * time.Millisecond; !d.via.IsValid() { // the relay's copy comes when all is over
+			s.flying = append(s.flying, d)
+		}
+		return d.via.IsValid()
 	}
-	if b.poll(); len(b.names()) != 1 || b.names()[0] != "Alice" {
-		t.Errorf("the members are %v", b.names())
+	s.run(rekeyAfterTime + 10*time.Second)
+	for _, n := range []*node{alice, bob} {
+		if next := n.driveAttempts(n.now()); next != never {
+			t.Errorf("%s is due in %v", n.name, next)
+		}
 	}
+}
+
+// The race detector is this test's main judge.
+func TestThePacketPathRunsWhileTheListChanges(t *testing.T) {
+	s, hubs, spokes := star(t, 1, 2)
+	hub, alice, bob := hubs[0], spokes[0], spokes[1]
+	tape := s.record()
+	for range 300 {
+		alice.send(bob, make([]byte, 1500))
+		alice.send(hub, make([]byte, 1500))
+		alice.SendNote(hub.id, nil)
+		alice.poll()
+	}
+	discard := func(datagrams [][]byte, _ []link.Endpoint) int { return len(datagrams) }
+	hub.sender.send, hub.forwarder.send, hub.config.Dropped = discard, discard, func(string) {}
+	var control sync.WaitGroup
+	control.Go(func() {
+		for i := range 200 {
+			members := maps.Clone(hub.addresses)
+			members[alice.id], members[bob.id] = subnet.Host(uint8(50+i%2)), subnet.Host(uint8(51-i%2))
+			hub.SetMembers(s.now, members)
+			hub.Poll(s.now + time.Duration(i)*simStep)
+		}
+	})
+	for _, d := range *tape {
+		message, ok := hub.Open(s.now, link.At(d.via), append(make([]byte, FrameOffset, 2048), d.frame...), FrameOffset)
+		if ok && !subnet.IsMember(message.From) {
+			t.Errorf("a packet came from %v", message.From)
+		}
+		hub.Flush()
+		hub.sender.QueueAll(KindPacket, paths.Datagram, nil)
+	}
+	control.Wait()
 }

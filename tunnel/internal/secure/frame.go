@@ -8,43 +8,29 @@ import (
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/link/udp"
-	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 )
 
 var le = binary.LittleEndian
 
 // Every frame begins with the version and its type.
 //
-//	announcement | 1 | 1 | nonce 24 | sealed: key 32, instance 8 | tag 16 |
-//	initiation   | 1 | 2 | sender's index 4 | Noise message 122 | MAC 16 |
-//	response     | 1 | 3 | sender's index 4 | receiver's index 4 | Noise message 66 | MAC 16 |
-//	data         | 1 | 4 | receiver's index 4 | counter 4 | sealed: kind 1, body | tag 16 |
-//	doubt        | 1 | 6 | zeros 25 |
+//	greeting | 2 | 1 | nonce 24 | sealed: see greeting | tag 16 |
+//	data     | 2 | 4 | receiver's index 4 | counter 4 | sealed: kind 1, body | tag 16 |
+//	doubt    | 2 | 6 | zeros 25 |
 const (
-	version = 1
+	version = 2
 
-	typeAnnouncement = 1
-	typeInitiation   = 2
-	typeResponse     = 3
-	typeData         = 4
-	typeDoubt        = 6
+	typeGreeting = 1
+	typeData     = 4
+	typeDoubt    = 6
 
-	keySize     = 32
-	tagSize     = 16
-	macSize     = 16
-	profileSize = 2 + ghost.MaxNameLength
-
-	announcementSize = 2 + 24 + keySize + 8 + tagSize
-	initiationSize   = 6 + keySize + keySize + tagSize + 8 + profileSize + tagSize + macSize
-	responseSize     = 10 + keySize + profileSize + tagSize + macSize
-	dataHeaderSize   = 10
-	dataOverhead     = dataHeaderSize + 1 + tagSize
+	tagSize        = 16
+	dataHeaderSize = 10
+	dataOverhead   = dataHeaderSize + 1 + tagSize
 )
 
 const (
-	// DirectHeaderSize is how many bytes precede a frame on a direct path.
-	//
-	//	| udp.DirectMarker | last byte of the sender's room address |
+	// DirectHeaderSize is how many bytes precede a frame on a direct path: udp.DirectMarker and a zero.
 	DirectHeaderSize = udp.DirectHeaderSize
 	// MaxBody is the largest body: an Ethernet frame. It takes two frames at most.
 	MaxBody = 1514
@@ -62,6 +48,8 @@ const (
 	KindProbe
 	// KindClosed says that a port which the receiver has tried is closed.
 	KindClosed
+	// KindGames lists the games that the sender hosts.
+	KindGames
 
 	// flagTwice is added to those kinds in a frame that is sent twice.
 	flagTwice Kind = 0x40
@@ -72,6 +60,9 @@ const (
 	// A head holds a kind and the first half of a body, and the tail, under the next counter, the rest.
 	kindHead Kind = iota + 0x80
 	kindTail
+	// These hold a member's number and a whole frame: for that member, and from it.
+	kindForward
+	kindForwarded
 	kindPing
 	kindPong
 	kindBye
@@ -81,6 +72,16 @@ const (
 	// These hold a message of package paths. Size probes and knocks are meant to get lost, so they are not counted.
 	kindPath
 	kindUncountedPath
+	// kindRekey holds a handshake's step and its body.
+	kindRekey
+	// kindNote holds a message about the list of members. It also passes to and from those who are not on it.
+	kindNote
+	kindGossip
+	// kindFull says that the sender has no place for another member.
+	kindFull
+	// kindRival tells of another PC with the receiver's keys, and kindFirst answers that the receiver came first.
+	kindRival
+	kindFirst
 )
 
 // Timers and limits. Those that WireGuard has too carry its names.
@@ -92,26 +93,23 @@ const (
 	rejectAfterTime     = 180 * time.Second
 	rekeyAfterMessages  = 1 << 30
 	rejectAfterMessages = 1<<32 - 1
-	// A handshake is repeated unchanged for this long, then made anew.
+	// A first handshake is repeated unchanged for this long, then given up.
 	rekeyTimeout = 5 * time.Second
 	// A little under a tick, so that each tick can retry.
 	retryInterval = 200 * time.Millisecond
-	// No peer's frames start a meeting, or a rekey, more often.
-	minHandshakeGap = 50 * time.Millisecond
 
-	// A marked member who has not answered in this time has another secret, or is dead.
+	// Someone who has not answered in this time has another secret, or is dead, and is greeted only this often.
 	strangerAfter = 3 * time.Second
-	// After this time, which outlasts a pin on our address, it is announced to
-	// only once in each strangerAfter.
-	slowAnnounceAfter = unpinAfter + time.Second
 	// A member has gone when it has been silent, and off the relay's roster, for these times.
 	goneAfterSilent   = 3 * time.Second
 	goneAfterUnlisted = 2 * time.Second
-	// A silent member's address is open to another key after this time.
-	unpinAfter = 5 * time.Second
-	// A silent member has gone after this time, whatever the roster says.
-	forgetAfter = 20 * time.Second
+	// It has gone after this much silence in a room with no relay, and twice that whatever a roster says.
+	// A peer that is no member has as long to become one.
+	forgetAfter = 10 * time.Second
 
+	// maxPeers leaves room for newcomers beside a full room.
+	maxPeers     = 48
+	maxAttempts  = 96
 	maxTrimTests = 4
 )
 
@@ -121,7 +119,10 @@ const (
 	dropVersion      = "other_version"
 	dropNotAuthentic = "not_authentic"
 	dropReplayed     = "replayed"
+	dropNotMember    = "not_a_member"
 	dropKeyPinned    = "key_pinned"
+	dropTooOften     = "too_many_greetings"
+	dropNoForwarding = "not_forwarded"
 	dropNoSession    = "no_session"
 	dropUnknownPath  = "unknown_path"
 	dropSendFailed   = "send_failed"

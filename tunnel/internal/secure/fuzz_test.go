@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ghostlan/ghostlan/internal/link"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/tunnel/internal/paths"
 )
@@ -20,8 +21,11 @@ func FuzzOpen(f *testing.F) {
 		f.Add(d.frame, []byte{byte(kindHead), byte(KindPacket), 1}, []byte{byte(kindTail), 2}, false)
 	}
 	room := netip.MustParseAddr("::ffff:10.80.0.9").AsSlice()
-	f.Add([]byte{}, slices.Concat([]byte{byte(kindPath), 3, 1, 0, 0, 0, 1, 1}, room, []byte{0, 80}), []byte("\x87\x01token678"), true)
-	f.Add([]byte{}, []byte("\x87\x02token678\x01\x00\x00\x00"), []byte{byte(KindPacket | flagTwice), 1}, true)
+	f.Add([]byte{}, slices.Concat([]byte{byte(kindPath), 3, 1, 0, 0, 0, 1, 1}, room, []byte{0, 80}), []byte("\x89\x01token678"), true)
+	f.Add([]byte{}, []byte("\x89\x02token678\x01\x00\x00\x00"), []byte{byte(KindPacket | flagTwice), 1}, true)
+	for kind := kindForward; kind <= kindFirst; kind++ {
+		f.Add([]byte{stepHello}, append([]byte{byte(kind), 2}, make([]byte, 71)...), append([]byte{byte(kind), 3}, make([]byte, 18)...), true)
+	}
 	f.Fuzz(func(t *testing.T, frame, first, second []byte, direct bool) {
 		s := newSim(t, 1)
 		s.direct = true
@@ -34,7 +38,13 @@ func FuzzOpen(f *testing.F) {
 		if len(bob.received) > 0 {
 			t.Error("a frame without the keys was opened")
 		}
-		session := alice.peer(bob.address).current.Load()
+		// Whoever has the secret can also greet, with a good cookie and any step.
+		way := link.Through(0).WithSeat(2)
+		if len(frame) > 0 {
+			g := greeting{Step: frame[0], Echo: bob.doorstep.cookie(bob.now(), way)}
+			s.deliver(datagram{from: alice.address, to: bob.address, frame: alice.sealGreeting(alice.now(), way, g, frame[1:min(len(frame), 200)])})
+		}
+		session := alice.member(bob.address).current.Load()
 		for _, plaintext := range [][]byte{first, second} {
 			buffer := alice.sender.seal(session, session.next(1), nil, plaintext[:min(len(plaintext), paths.MaxWhole)])
 			s.deliver(datagram{from: alice.address, to: bob.address, via: via, frame: buffer[frameStart:]})

@@ -2,256 +2,262 @@ package secure
 
 import (
 	"bytes"
-	"crypto/hmac"
-	"crypto/rand"
-	"crypto/sha256"
-	"net/netip"
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/flynn/noise"
-	"golang.org/x/crypto/chacha20poly1305"
-
-	"github.com/ghostlan/ghostlan/internal/pace"
+	"github.com/ghostlan/ghostlan/internal/link"
+	"github.com/ghostlan/ghostlan/internal/room/roomkey"
 )
 
-// The handshake is Noise_IKpsk2_25519_AESGCM_SHA256.
+// The handshake is Noise_KKpsk2_25519_AESGCM_SHA256: the hellos have told both static keys.
 var suite = noise.NewCipherSuite(noise.DH25519, noise.CipherAESGCM, noise.HashSHA256)
 
-const prologue = "ghostlan v1"
+const (
+	prologue     = "ghostlan v2"
+	flagEthernet = 1
 
-// offer is what an announcement says. It may be a replay, so it does no more
-// than start a handshake.
-type offer struct {
-	key      publicKey
-	instance uint64
+	// The bodies of the two steps. Each Noise message holds a key, the flags and a tag.
+	//
+	//	initiation | sender's index 4 | Noise message |
+	//	response   | sender's index 4 | receiver's index 4 | Noise message |
+	noiseSize      = 32 + 1 + tagSize
+	initiationSize = 4 + noiseSize
+	responseSize   = 8 + noiseSize
+
+	// A hello that knows nothing of a session this young may only have crossed its handshake.
+	maxCrossing = time.Second
+)
+
+// attempt is one handshake on one way. Anyone with the secret can start one in any
+// name, so it touches no peer until a frame has opened under its keys.
+type attempt struct {
+	with run
+	// A first handshake goes in greetings. born is when the other side says that it started.
+	way  link.Endpoint
+	echo cookie
+	born time.Duration
+	// A rekey goes inside the session that it replaces, where nobody else can disturb it.
+	rekeying *peer
+
+	session *session
+	retryAt time.Duration
+	// The initiator has noise until the response. The responder repeats sent whenever received comes again.
+	initiator      bool
+	noise          *noise.HandshakeState
+	sent, received []byte
+	rivalry        rivalry
 }
 
-type initiatorState struct {
-	// offer is that of the latest handshake, and served the latest to have led to a session.
-	offer, served offer
-	started       time.Duration
-	retryAt       time.Duration
-	// A handshake first awaits a response to frame, then a frame under pending.
-	noise   *noise.HandshakeState
-	frame   []byte
-	pending *session
+func (a *attempt) isOn(other *attempt) bool {
+	return a.with == other.with && a.way == other.way && a.rekeying == other.rekeying
 }
 
-func (i *initiatorState) running() bool { return i.noise != nil || i.pending != nil }
+// initiates gives the lower ID that role, so that two handshakes never cross.
+func (m *Mesh) initiates(other roomkey.ID) bool { return m.id.Compare(other) < 0 }
 
-type responderState struct {
-	stamp uint64
-	// A repeat of the last initiation gets the same response, at no cost.
-	initiation, response []byte
-}
-
-func addresses(from, to netip.Addr) []byte { return append(from.AsSlice(), to.AsSlice()...) }
-
-func (m *Mesh) initiates(p *peer) bool { return m.roster.Self.Less(p.address) }
-
-func (m *Mesh) ownProfile() []byte {
-	return profile{name: m.config.Name, ethernet: m.config.Ethernet}.encode()
-}
-
-// mac binds a handshake frame to the room's secret and to its two ends.
-func (m *Mesh) mac(frame []byte, from, to netip.Addr) []byte {
-	mac := hmac.New(sha256.New, m.config.Keys.MAC)
-	mac.Write(frame)
-	mac.Write(addresses(from, to))
-	return mac.Sum(nil)[:macSize]
-}
-
-func (m *Mesh) hasMAC(frame []byte, from netip.Addr) bool {
-	end := len(frame) - macSize
-	return hmac.Equal(frame[end:], m.mac(frame[:end], from, m.roster.Self))
-}
-
-func (m *Mesh) newNoise(p *peer, remote []byte) (*noise.HandshakeState, error) {
-	ends := addresses(p.address, m.roster.Self)
-	if m.initiates(p) {
-		ends = addresses(m.roster.Self, p.address)
+func (m *Mesh) newNoise(a *attempt) (*noise.HandshakeState, error) {
+	ends := []run{a.with, m.self}
+	if a.initiator {
+		slices.Reverse(ends)
+	}
+	bound := []byte(prologue)
+	for _, end := range ends {
+		bound = le.AppendUint64(append(bound, end.keys[:]...), end.instance)
 	}
 	return noise.NewHandshakeState(noise.Config{
-		CipherSuite: suite, Pattern: noise.HandshakeIK, Initiator: m.initiates(p), Prologue: append([]byte(prologue), ends...),
-		PresharedKey: m.config.Keys.Preshared, PresharedKeyPlacement: 2, StaticKeypair: m.static, PeerStatic: remote,
+		CipherSuite: suite, Pattern: noise.HandshakeKK, Initiator: a.initiator, Prologue: bound, PresharedKey: m.config.Keys.Preshared, PresharedKeyPlacement: 2,
+		StaticKeypair: noise.DHKey{Private: m.config.Self.Seed, Public: m.self.keys.Static()}, PeerStatic: a.with.keys.Static(),
 	})
 }
 
-// driveHandshake sends whatever the peer's handshake is waiting on.
-func (m *Mesh) driveHandshake(now time.Duration, p *peer) {
-	i, current := &p.initiator, p.current.Load()
-	if i.running() && now-i.started >= rekeyTimeout {
-		i.noise, i.pending = nil, nil
+func (m *Mesh) ownFlags() []byte {
+	if m.config.Ethernet {
+		return []byte{flagEthernet}
 	}
-	switch {
-	case i.running():
-		if pace.Due(&i.retryAt, now, retryInterval) {
-			m.repeatHandshake(p)
-		}
-	case current == nil:
-		interval := retryInterval
-		if !p.present() && now-max(p.since, m.onlineAt) >= slowAnnounceAfter {
-			interval = strangerAfter
-		}
-		if (p.listed || p.present()) && pace.Due(&p.announceAt, now, interval) {
-			m.sendAnnouncement(p)
-		}
-	case m.initiates(p) && (now-current.created >= rekeyAfterTime || current.counter.Load() >= rekeyAfterMessages):
-		m.initiate(now, p, i.served)
-	}
+	return []byte{0}
 }
 
-func (m *Mesh) repeatHandshake(p *peer) {
-	if i := &p.initiator; i.pending != nil {
-		m.control.signal(p, i.pending, kindPing)
-	} else {
-		m.control.frame(p, i.frame)
+func (m *Mesh) addAttempt(a *attempt) {
+	if len(m.attempts) == maxAttempts { // there is one rekey at most for each peer
+		oldest := m.attempts[slices.IndexFunc(m.attempts, func(a *attempt) bool { return a.rekeying == nil })]
+		m.dropAttempts(func(a *attempt) bool { return a == oldest })
 	}
-}
-
-func (m *Mesh) sendAnnouncement(p *peer) {
-	frame := make([]byte, 2+chacha20poly1305.NonceSizeX, announcementSize)
-	frame[0], frame[1] = version, typeAnnouncement
-	rand.Read(frame[2:])
-	plaintext := le.AppendUint64(slices.Clone(m.static.Public), p.instance)
-	m.control.frame(p, m.announce.Seal(frame, frame[2:], plaintext, append(frame[:2:2], addresses(m.roster.Self, p.address)...)))
-}
-
-func (m *Mesh) handleAnnouncement(now time.Duration, from netip.Addr, frame []byte) (drop string) {
-	const sealed = 2 + chacha20poly1305.NonceSizeX
-	plaintext, err := m.announce.Open(nil, frame[2:sealed], frame[sealed:], append(frame[:2:2], addresses(from, m.roster.Self)...))
-	if err != nil {
-		m.noteForeign(now, m.peer(from))
-		return dropNotAuthentic
-	}
-	p, offered := m.meet(now, from), offer{key: publicKey(plaintext), instance: le.Uint64(plaintext[keySize:])}
-	switch i := &p.initiator; {
-	case m.pinned(now, p) && !p.is(offered.key):
-		return dropKeyPinned
-	case !m.initiates(p):
-		if pace.Due(&p.answerAt, now, retryInterval) {
-			m.sendAnnouncement(p)
-		}
-	case i.noise != nil && offered.key == i.offer.key:
-		// Any instance can answer the initiation that is being repeated.
-	case i.running() && offered == i.offer, offered == i.served && p.current.Load() != nil && p.silence(now) < goneAfterSilent:
-		// It crossed the handshake that answers it.
-	case p.allowance.spend(now, frame, false):
-		m.initiate(now, p, offered)
-	}
-	return ""
-}
-
-func (m *Mesh) initiate(now time.Duration, p *peer, to offer) {
-	state, err := m.newNoise(p, to.key[:])
-	if err != nil {
-		return
-	}
-	m.lastStamp = max(m.lastStamp+1, uint64(m.config.Epoch.Add(now).UnixNano()))
-	p.lastIndex++
-	frame := le.AppendUint32([]byte{version, typeInitiation}, p.lastIndex)
-	if frame, _, _, err = state.WriteMessage(frame, append(le.AppendUint64(nil, m.lastStamp), m.ownProfile()...)); err != nil {
-		return // the offered key is no point of the curve's main group
-	}
-	frame = append(frame, m.mac(frame, m.roster.Self, p.address)...)
-	p.initiator = initiatorState{offer: to, served: p.initiator.served, started: now, retryAt: now + retryInterval, noise: state, frame: frame}
-	m.control.frame(p, frame)
+	m.attempts = append(m.attempts, a)
 	m.wake()
 }
 
-func (m *Mesh) handleInitiation(now time.Duration, from netip.Addr, frame []byte) (drop string) {
-	if !m.hasMAC(frame, from) || !from.Less(m.roster.Self) {
-		return dropNotAuthentic
-	}
-	p := m.meet(now, from)
-	r := &p.responder
-	if bytes.Equal(frame, r.initiation) {
-		m.control.frame(p, r.response)
-		return ""
-	}
-	index := le.Uint32(frame[2:])
-	if !p.allowance.spend(now, frame, p.current.Load().precedes(index)) {
-		return dropReplayed
-	}
-	state, err := m.newNoise(p, nil)
-	if err != nil {
-		return dropNotAuthentic
-	}
-	payload, _, _, err := state.ReadMessage(nil, frame[6:len(frame)-macSize])
-	if err != nil {
-		return dropNotAuthentic
-	}
-	// A silent member's stamp is not held against it: its clock may have been set back.
-	stamp, key := le.Uint64(payload), publicKey(state.PeerStatic())
-	switch {
-	case m.pinned(now, p) && !p.is(key):
-		return dropKeyPinned
-	case m.pinned(now, p) && stamp <= r.stamp:
-		return dropReplayed
-	}
-	s := &session{localIndex: uint32(random64()), remoteIndex: index, created: now, key: key, profile: decodeProfile(payload[8:])}
-	response := le.AppendUint32(le.AppendUint32([]byte{version, typeResponse}, s.localIndex), s.remoteIndex)
-	response, inward, outward, err := state.WriteMessage(response, m.ownProfile())
-	if err != nil {
-		return dropNotAuthentic
-	}
-	s.seal, s.open = newAEAD(outward), newAEAD(inward)
-	p.addSession(now, s)
-	*r = responderState{stamp: stamp, initiation: slices.Clone(frame), response: append(response, m.mac(response, m.roster.Self, from)...)}
-	m.control.frame(p, r.response)
-	return ""
+func (m *Mesh) dropAttempts(unwanted func(*attempt) bool) {
+	m.attempts = slices.DeleteFunc(m.attempts, func(a *attempt) bool {
+		drop := unwanted(a)
+		if drop && !a.session.confirmed.Load() {
+			m.withdraw(a.session)
+		}
+		return drop
+	})
 }
 
-func (m *Mesh) handleResponse(now time.Duration, from netip.Addr, frame []byte) (drop string) {
-	if !m.hasMAC(frame, from) {
-		return dropNotAuthentic
-	}
-	p := m.peer(from)
-	if p == nil || p.initiator.noise == nil || !bytes.Equal(frame[6:10], p.initiator.frame[2:6]) {
-		return "" // it answers a repeat, or a handshake that is over
-	}
-	i := &p.initiator
-	payload, outward, inward, err := i.noise.ReadMessage(nil, frame[10:len(frame)-macSize])
-	i.noise = nil // a failed read may have spoiled it
-	if err != nil {
-		return dropNotAuthentic
-	}
-	i.pending = &session{
-		seal: newAEAD(outward), open: newAEAD(inward), localIndex: le.Uint32(frame[6:]), remoteIndex: le.Uint32(frame[2:]),
-		created: now, key: i.offer.key, profile: decodeProfile(payload),
-	}
-	p.addSession(now, i.pending)
-	i.retryAt = now + retryInterval
-	m.repeatHandshake(p)
-	return ""
-}
-
-// confirm follows the first frame under a session. Neither side sends traffic
-// under new keys before this, so a rekey loses nothing whatever is lost.
-func (m *Mesh) confirm(now time.Duration, p *peer, s *session) bool {
-	if m.pinned(now, p) && !p.is(s.key) {
-		return false
-	}
-	for other := range m.allPeers {
-		if other != p && other.is(s.key) {
-			m.forget(other) // the member has moved to this address
+func (m *Mesh) driveAttempts(now time.Duration) (next time.Duration) {
+	// A rekey is never given up while its keys are good: the other side may be using them already.
+	m.dropAttempts(func(a *attempt) bool {
+		age := now - a.session.created
+		return age >= rejectAfterTime || age >= rekeyTimeout && a.rekeying == nil
+	})
+	next = never
+	for _, a := range m.attempts {
+		if a.initiator || a.rekeying == nil {
+			next = handshakeTick
+		}
+		if a.initiator && now >= a.retryAt {
+			m.repeat(now, a)
 		}
 	}
-	changed := !p.is(s.key) || p.profile != s.profile
-	p.profile, m.hasMet = s.profile, true
-	p.key.Store(&s.key)
+	return next
+}
+
+// repeat sends what the other side is to answer next.
+func (m *Mesh) repeat(now time.Duration, a *attempt) {
+	step := byte(stepResponse)
+	if a.retryAt = now + retryInterval; a.initiator {
+		step = stepInitiation
+	}
+	switch pinging := a.initiator && a.noise == nil; {
+	case pinging && a.rekeying != nil:
+		m.control.signalOn(a.rekeying, a.session, a.rekeying.way(), kindPing, nil)
+	case pinging:
+		m.control.signalOn(nil, a.session, a.way, kindPing, nil)
+	case a.rekeying != nil:
+		m.control.signal(a.rekeying, kindRekey, append([]byte{step}, a.sent...))
+	default:
+		m.control.frame(a.way, m.sealGreeting(now, a.way, greeting{Step: step, Echo: a.echo}, a.sent))
+	}
+}
+
+func (m *Mesh) initiate(now time.Duration, a *attempt) {
+	if slices.ContainsFunc(m.attempts, a.isOn) || m.isPinging(a.with) {
+		return
+	}
+	var err error
+	a.initiator, a.session = true, m.newSession(now)
+	if a.noise, err = m.newNoise(a); err == nil {
+		a.sent, _, _, err = a.noise.WriteMessage(le.AppendUint32(nil, a.session.localIndex), m.ownFlags())
+	}
+	if err == nil { // else the key is no point of the curve's main group
+		m.addAttempt(a)
+		m.repeat(now, a)
+	}
+}
+
+// isPinging reports whether a handshake with that run is at its last step. Only one may
+// be, or the two sides could disagree on which session is the newest.
+func (m *Mesh) isPinging(with run) bool {
+	return slices.ContainsFunc(m.attempts, func(a *attempt) bool { return a.with == with && a.initiator && a.noise == nil && a.rekeying == nil })
+}
+
+// handleStep takes an initiation or a response. heard says from whom, and by which way.
+func (m *Mesh) handleStep(now time.Duration, heard *attempt, step byte, body []byte) (drop string) {
+	switch initiates := m.initiates(heard.with.keys.ID()); {
+	case step == stepInitiation && len(body) == initiationSize && !initiates:
+		return m.handleInitiation(now, heard, body)
+	case step == stepResponse && len(body) == responseSize && initiates:
+		return m.handleResponse(now, heard, body)
+	default:
+		return dropMalformed
+	}
+}
+
+func (m *Mesh) handleInitiation(now time.Duration, a *attempt, body []byte) (drop string) {
+	if i := slices.IndexFunc(m.attempts, func(old *attempt) bool { return old.isOn(a) && bytes.Equal(old.received, body) }); i >= 0 {
+		m.repeat(now, m.attempts[i])
+		return ""
+	}
+	state, err := m.newNoise(a)
+	if err != nil {
+		return dropNotAuthentic
+	}
+	flags, _, _, err := state.ReadMessage(nil, body[4:])
+	if err != nil {
+		return dropNotAuthentic
+	}
+	a.session, a.received = m.newSession(now), body
+	sent, inward, outward, err := state.WriteMessage(append(le.AppendUint32(nil, a.session.localIndex), body[:4]...), m.ownFlags())
+	if err != nil {
+		return dropNotAuthentic
+	}
+	a.sent = sent
+	m.dropAttempts(a.isOn)
+	m.addAttempt(a)
+	m.useKeys(now, a, le.Uint32(body), flags, outward, inward)
+	return ""
+}
+
+func (m *Mesh) handleResponse(now time.Duration, heard *attempt, body []byte) (drop string) {
+	i := slices.IndexFunc(m.attempts, func(a *attempt) bool {
+		return a.with == heard.with && a.noise != nil && a.session.localIndex == le.Uint32(body[4:])
+	})
+	if i < 0 || m.isPinging(heard.with) {
+		return "" // it answers a repeat, or a handshake that is over
+	}
+	a := m.attempts[i]
+	flags, outward, inward, err := a.noise.ReadMessage(nil, body[8:])
+	if a.noise = nil; err != nil {
+		m.dropAttempts(func(other *attempt) bool { return other == a }) // a failed read may have spoiled it
+		return dropNotAuthentic
+	}
+	m.useKeys(now, a, le.Uint32(body), flags, outward, inward)
+	return ""
+}
+
+func (m *Mesh) useKeys(now time.Duration, a *attempt, remoteIndex uint32, flags []byte, outward, inward *noise.CipherState) {
+	s := a.session
+	s.seal, s.open, s.remoteIndex, s.ethernet = newAEAD(outward), newAEAD(inward), remoteIndex, flags[0]&flagEthernet != 0
+	s.peer.Store(cmp.Or(a.rekeying, m.inSession(a.with))) // whose packets may overtake the confirmation
+	m.publish(s)
+	m.repeat(now, a)
+}
+
+// confirm follows the first frame under a session, and returns its peer unless that must wait.
+// Neither side sends traffic under new keys before this, so a rekey loses nothing whatever is lost.
+func (m *Mesh) confirm(now time.Duration, s *session) *peer {
+	i := slices.IndexFunc(m.attempts, func(a *attempt) bool { return a.session == s })
+	if i < 0 {
+		return nil
+	}
+	a := m.attempts[i]
+	p := m.peer(a.with.keys.ID())
+	if p != nil && p.run != a.with {
+		if !m.mayReplace(now, p, a) {
+			return nil
+		}
+		m.forget(p)
+		p = nil
+	}
+	if p == nil {
+		p = m.addPeer(now, a.with)
+	}
 	p.heard.Store(int64(now))
+	s.peer.Store(p)
 	s.confirmed.Store(true)
-	if i := &p.initiator; s == i.pending {
-		i.pending, i.served = nil, i.offer
-	} else if m.initiates(p) && i.served.key != s.key {
-		i.served = offer{key: s.key} // an older handshake got there first
+	p.current.Store(s)
+	p.sessions = slices.Insert(p.sessions, 0, s)
+	m.dropSessions(p, keptSessions)
+	m.dropAttempts(func(other *attempt) bool { return other.with == a.with })
+	if a.rekeying == nil {
+		m.welcome(now, p, a.way)
 	}
-	p.pruneSessions(now)
-	if m.wake(); changed {
-		p.paths.Reoffer(now)
-		m.changed = true
+	return p
+}
+
+// welcome starts afresh with a peer that is new, or had forgotten us.
+func (m *Mesh) welcome(now time.Duration, p *peer, way link.Endpoint) {
+	if p.contact, m.hasMet = way, true; way.IsRelay() {
+		p.seat.Store(uint32(way.Seat))
 	}
-	return true
+	if p.isMember() {
+		p.paths.Adopt(now, way.WithSeat(0))
+		p.gossip.restart()
+	}
+	m.admit(now)
+	m.news.Met = append(m.news.Met, p.id)
 }

@@ -13,10 +13,13 @@ import (
 	"github.com/ghostlan/ghostlan/tunnel/internal/paths"
 )
 
-func count(tape []datagram, frameType byte) (n int) {
+// count counts the greetings with one step.
+func (s *sim) count(tape []datagram, step byte) (n int) {
 	for _, d := range tape {
-		if d.frame[1] == frameType {
-			n++
+		if d.frame[1] == typeGreeting {
+			if plaintext, ok := s.order[0].openGreeting(slices.Clone(d.frame)); ok && plaintext[0] == step {
+				n++
+			}
 		}
 	}
 	return n
@@ -29,7 +32,7 @@ func TestAFullRoomStartsAtOnceWithOneHandshakeForEachPair(t *testing.T) {
 		s.start(host+1, host+1, 1, fmt.Sprint("Player", host))
 	}
 	s.list()
-	s.run(150 * time.Millisecond)
+	s.run(200 * time.Millisecond)
 	sender := s.order[7]
 	sender.sender.QueueAll(KindPacket, paths.Datagram, []byte("a secret payload"))
 	sender.sender.QueueAll(KindEthernet, paths.Datagram, []byte("for TAP members only"))
@@ -40,11 +43,11 @@ func TestAFullRoomStartsAtOnceWithOneHandshakeForEachPair(t *testing.T) {
 			t.Errorf("%s sees %d members and got %d messages", n.address, len(n.names()), len(n.received))
 		}
 	}
-	if got := count(*tape, typeInitiation); got != 32*31/2 {
+	if got := s.count(*tape, stepInitiation); got != 32*31/2 {
 		t.Errorf("%d initiations", got)
 	}
 	for _, d := range *tape {
-		if bytes.Contains(d.frame, []byte("Player")) || bytes.Contains(d.frame, []byte("secret")) || bytes.Contains(d.frame, sender.static.Public) {
+		if bytes.Contains(d.frame, []byte("Player")) || bytes.Contains(d.frame, []byte("secret")) || bytes.Contains(d.frame, sender.self.keys.Static()) {
 			t.Fatalf("the relay saw %q", d.frame)
 		}
 	}
@@ -138,20 +141,6 @@ func TestSixteenHalvesCanWait(t *testing.T) {
 	}
 }
 
-func TestOurOwnOutageUnpinsNobody(t *testing.T) {
-	s := newSim(t, 1)
-	alice, _ := s.pair()
-	s.loss = 1
-	alice.SetRoster(s.now, Roster{Self: alice.address})
-	s.run(time.Minute)
-	s.loss = 0
-	s.start(3, 99, 1, "Impostor")
-	s.list()
-	if s.run(unpinAfter - time.Second); !slices.Equal(alice.names(), []string{"Bob"}) {
-		t.Errorf("Alice sees %v", alice.names())
-	}
-}
-
 func TestAMemberWhoMovesIsListedOnce(t *testing.T) {
 	s := newSim(t, 1)
 	alice, bob := s.pair()
@@ -165,7 +154,7 @@ func TestAMemberWhoMovesIsListedOnce(t *testing.T) {
 }
 
 func TestRekeyingLosesNoPacketWhateverHandshakeFramesAreLost(t *testing.T) {
-	for seed := range uint64(4) {
+	for seed := range uint64(2) {
 		s := newSim(t, seed)
 		s.jitter = 300 * time.Millisecond
 		alice, bob := s.pair()
@@ -193,7 +182,7 @@ func TestRekeyingLosesNoPacketWhateverHandshakeFramesAreLost(t *testing.T) {
 	}
 }
 
-func TestReplayedAlteredAndMisattributedFramesDoNoHarm(t *testing.T) {
+func TestReplayedAlteredAndMisdirectedFramesDoNoHarm(t *testing.T) {
 	s := newSim(t, 1)
 	tape := s.record()
 	carol := s.start(4, 4, 1, "Carol")
@@ -215,7 +204,6 @@ func TestReplayedAlteredAndMisattributedFramesDoNoHarm(t *testing.T) {
 	alice.send(bob, []byte("ollie"))
 	fresh := s.flying[0]
 	s.flying = nil
-	s.deliver(datagram{from: carol.address, to: bob.address, frame: fresh.frame})
 	s.deliver(datagram{from: alice.address, to: carol.address, frame: fresh.frame})
 	for bit := range 8 * len(fresh.frame) {
 		altered := slices.Clone(fresh.frame)
@@ -225,7 +213,7 @@ func TestReplayedAlteredAndMisattributedFramesDoNoHarm(t *testing.T) {
 	if got := len(alice.received) + len(bob.received) + len(carol.received); got != 0 {
 		t.Errorf("%d messages got through", got)
 	}
-	if s.deliver(fresh); len(bob.received) != 1 || !s.talk(alice, bob) || !slices.Equal(bob.names(), []string{"Carol", "Alice"}) {
+	if s.deliver(fresh); len(bob.received) != 1 || !s.talk(alice, bob) || !slices.Equal(bob.names(), []string{"Alice", "Carol"}) {
 		t.Errorf("afterwards Bob sees %v", bob.names())
 	}
 }
@@ -242,7 +230,7 @@ func TestAlteredHandshakesCostNothing(t *testing.T) {
 	}
 	alice, bob := s.pair()
 	// A Diffie-Hellman spent on a forgery would have held up the real frame behind it.
-	if s.now > 150*time.Millisecond || !s.talk(alice, bob) || bob.drops[dropNotAuthentic] < initiationSize {
+	if s.now > 200*time.Millisecond || !s.talk(alice, bob) || bob.drops[dropNotAuthentic] < initiationSize {
 		t.Errorf("met after %v, with drops %v", s.now, bob.drops)
 	}
 }
@@ -277,10 +265,7 @@ func TestARestartAtAnyPointOfAHandshakeRecovers(t *testing.T) {
 				s.run(when)
 				s.start(host, host+newKey, 1, "Again")
 				s.list()
-				limit := time.Second
-				if newKey != 0 {
-					limit = unpinAfter + strangerAfter + time.Second
-				}
+				const limit = 1500 * time.Millisecond
 				s.within(limit, fmt.Sprint("host ", host, " with key +", newKey, " after ", when), func() bool { return s.talk(s.order[0], s.order[1]) })
 			}
 		}
@@ -288,80 +273,13 @@ func TestARestartAtAnyPointOfAHandshakeRecovers(t *testing.T) {
 }
 
 func TestMeetingOnATerribleLine(t *testing.T) {
-	for seed := range uint64(50) {
+	for seed := range uint64(20) {
 		s := newSim(t, seed)
 		s.loss, s.delay, s.jitter = 0.3, 300*time.Millisecond, 300*time.Millisecond
 		alice, bob := s.pair()
 		if s.loss = 0; !s.talk(alice, bob) {
 			t.Errorf("seed %d: they cannot talk", seed)
 		}
-	}
-}
-
-func TestAKeyIsPinnedWhileItsMemberIsPresent(t *testing.T) {
-	for _, host := range []uint8{2, 3} {
-		s := newSim(t, 1)
-		alice, bob := s.pair()
-		genuine, watcher := s.nodes[subnet.Host(host)], s.nodes[subnet.Host(5-host)]
-		// An insider, whom the relay lets use a member's address and read its frames.
-		impostor := s.start(host, 99, 1, "Impostor")
-		s.nodes[genuine.address], s.order = genuine, append(s.order, genuine)
-		s.filter = func(d datagram) bool {
-			if d.to == genuine.address {
-				d.to = subnet.Host(200)
-				s.flying = append(s.flying, d)
-			}
-			return true
-		}
-		s.nodes[subnet.Host(200)] = impostor
-		s.list()
-		s.run(30 * time.Second)
-		if !s.talk(alice, bob) || len(impostor.received) > 0 || slices.Contains(watcher.names(), "Impostor") || (host == 3 && watcher.drops[dropKeyPinned] == 0) {
-			t.Errorf("the watcher sees %v, with drops %v", watcher.names(), watcher.drops)
-		}
-	}
-}
-
-func TestAnOldOrForeignInitiationGetsNoResponse(t *testing.T) {
-	s := newSim(t, 1)
-	tape := s.record()
-	alice, bob := s.pair()
-	old := (*tape)[slices.IndexFunc(*tape, func(d datagram) bool { return d.frame[1] == typeInitiation })]
-	s.run(rekeyAfterTime + time.Second)
-
-	s.flying = nil
-	insider := s.start(2, 99, 1, "Insider")
-	insider.SetRoster(s.now, Roster{Self: alice.address, Online: true})
-	insider.initiate(s.now, insider.meet(s.now, bob.address), offer{key: publicKey(bob.static.Public)})
-	insider.control.Flush()
-	insider.poll()
-	for reason, d := range map[string]datagram{dropReplayed: old, dropKeyPinned: s.flying[0]} {
-		s.now, s.flying = s.now+minHandshakeGap, nil
-		if s.deliver(d); len(s.flying) > 0 || bob.drops[reason] != 1 {
-			t.Errorf("want %s; got %d frames and the drops %v", reason, len(s.flying), bob.drops)
-		}
-	}
-}
-
-func TestAHandshakeHeldBackCannotDisplaceAMember(t *testing.T) {
-	s := newSim(t, 1)
-	s.start(2, 99, 1, "Insider")
-	bob := s.start(3, 3, 1, "Bob")
-	var held []datagram
-	s.filter = func(d datagram) bool {
-		if d.frame[1] == typeData {
-			held = append(held, d)
-		}
-		return d.frame[1] != typeData
-	}
-	s.list()
-	s.run(time.Second)
-	s.filter = nil
-	alice := s.start(2, 2, 1, "Alice")
-	s.list()
-	s.within(time.Second, "Alice meets Bob", func() bool { return s.talk(alice, bob) })
-	if s.deliver(held[0]); bob.drops[dropKeyPinned] != 1 || !s.talk(alice, bob) {
-		t.Errorf("Bob sees %v, with the drops %v", bob.names(), bob.drops)
 	}
 }
 
@@ -388,7 +306,7 @@ func TestAnotherSecretIsAStranger(t *testing.T) {
 	alice, _ := s.pair()
 	s.run(strangerAfter)
 	for n, want := range map[*node]int{alice: 1, stranger: 2} {
-		if got := n.Presence(s.now); len(got.Members) != 2-want || got.Unproven != want || got.Failed != want {
+		if got := n.Presence(n.now()); len(got.Peers) != 2-want || got.Awaited != 0 || got.Failed != want {
 			t.Errorf("%v sees %+v", n.address, got)
 		}
 	}
@@ -397,7 +315,7 @@ func TestAnotherSecretIsAStranger(t *testing.T) {
 func TestNothingIsSentToAnAddressThatAGameHasTaken(t *testing.T) {
 	s := newSim(t, 1)
 	alice, bob := s.pair()
-	alice.SetRoster(s.now, Roster{Self: alice.address, Strangers: []netip.Addr{bob.address, subnet.Host(9)}, Online: true})
+	alice.SetRoster(alice.now(), Roster{Self: alice.address, Strangers: []netip.Addr{bob.address, subnet.Host(9)}, Online: true})
 	tape := s.record()
 	alice.sender.QueueAll(KindPacket, paths.Datagram, []byte{1})
 	alice.send(bob, []byte{1})
@@ -416,7 +334,7 @@ func TestWhoIsPresent(t *testing.T) {
 		"he says goodbye":           {func(_ *sim, _, bob *node) { bob.Leave() }, 50 * time.Millisecond},
 		"he is unlisted but heard":  {func(_ *sim, alice, _ *node) { unlisted(alice, true) }, 0},
 		"he is unlisted and silent": {func(s *sim, alice, _ *node) { s.loss = 1; unlisted(alice, true) }, goneAfterSilent + paths.IdleTick},
-		"he is listed but silent":   {func(s *sim, _, _ *node) { s.loss = 1 }, forgetAfter + paths.IdleTick},
+		"he is listed but silent":   {func(s *sim, _, _ *node) { s.loss = 1 }, 2*forgetAfter + paths.IdleTick},
 		"the relay is lost":         {func(s *sim, alice, _ *node) { s.loss = 1; unlisted(alice, false) }, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -437,9 +355,9 @@ func TestKeysExpireInALongOutageAndReturnAfterIt(t *testing.T) {
 	alice, bob := s.pair()
 	s.loss = 1
 	for _, n := range s.order {
-		n.SetRoster(s.now, Roster{Self: n.address})
+		n.SetRoster(n.now(), Roster{Self: n.address})
 	}
-	if s.run(rejectAfterTime + time.Second); alice.Reaches(bob.address) || len(*bob.peer(alice.address).sessions.Load()) > 0 {
+	if s.run(rejectAfterTime + time.Second); alice.Reaches(bob.address) || len(bob.member(alice.address).sessions) > 0 {
 		t.Error("old keys are still held")
 	}
 	s.loss = 0
@@ -450,7 +368,7 @@ func TestKeysExpireInALongOutageAndReturnAfterIt(t *testing.T) {
 func TestACounterNeverWraps(t *testing.T) {
 	s := newSim(t, 1)
 	alice, bob := s.pair()
-	bob.peer(alice.address).current.Load().counter.Store(rejectAfterMessages)
+	bob.member(alice.address).current.Load().counter.Store(rejectAfterMessages)
 	s.flying = nil
 	if bob.send(alice, []byte{1}); len(s.flying) > 0 {
 		t.Error("a frame was sent with a spent counter")

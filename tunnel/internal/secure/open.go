@@ -1,16 +1,17 @@
 package secure
 
 import (
-	"cmp"
 	"net/netip"
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/link"
+	"github.com/ghostlan/ghostlan/internal/wire/subnet"
 	"github.com/ghostlan/ghostlan/tunnel/internal/paths"
 )
 
-// Message is what an authenticated member sent.
+// Message is what a member sent.
 type Message struct {
+	From netip.Addr
 	Kind Kind
 	// Buffer holds the body after Headroom bytes that may be overwritten. It
 	// has no spare capacity.
@@ -20,40 +21,57 @@ type Message struct {
 // FrameOffset is the least offset that Open takes.
 const FrameOffset = Headroom - dataHeaderSize - 1
 
-// Open takes the frame at buffer[offset:], whose header says that it is from
-// another room address. It decrypts in place, and reports whether a Message came
-// of it. Every other frame is left to Poll. One goroutine at a time may call it.
-func (m *Mesh) Open(now time.Duration, from netip.Addr, via link.Endpoint, buffer []byte, offset int) (Message, bool) {
-	var message Message
-	var drop string
-	switch frame := buffer[offset:]; {
-	case len(frame) < dataOverhead:
-		drop = dropMalformed
-	case frame[0] != version:
-		drop = dropVersion
-	case !via.IsRelay() && !paths.Usable(via.Addr):
-		drop = dropUnknownPath
-	case frame[1] == typeData || frame[1] == typeBulk:
-		message, drop = m.openData(now, m.peer(from), via, buffer, offset)
-	case !via.IsRelay() && !m.peer(from).hasPath(via):
-		drop = dropUnknownPath // members meet on a relay, so no stranger gets as far as the queue
-	default:
-		drop = m.post(signal{from: from, body: frame[:min(len(frame), initiationSize+1)]})
-	}
+// No frame that needs no session is larger.
+const maxGreetingSize = 256
+
+// Open takes the frame at buffer[offset:]. Through a relay, via has the sender's Seat. It decrypts in
+// place, and reports whether a Message came of it. Every other frame is forwarded, or left
+// to Poll. One goroutine at a time may call it, and Flush after a batch.
+func (m *Mesh) Open(now time.Duration, via link.Endpoint, buffer []byte, offset int) (Message, bool) {
+	message, drop := m.open(now, via, buffer, offset)
 	if drop != "" {
 		m.config.Dropped(drop)
 	}
 	return message, message.Buffer != nil
 }
 
-func (p *peer) hasPath(to link.Endpoint) bool { return p != nil && p.paths.Find(to) != nil }
-
-func (m *Mesh) openData(now time.Duration, p *peer, via link.Endpoint, buffer []byte, offset int) (message Message, drop string) {
-	header, sealed := buffer[offset:offset+dataHeaderSize], buffer[offset+dataHeaderSize:]
-	var s *session
-	if p != nil {
-		s = p.session(le.Uint32(header[2:]))
+func (m *Mesh) open(now time.Duration, via link.Endpoint, buffer []byte, offset int) (message Message, drop string) {
+	switch frame := buffer[offset:]; {
+	case len(frame) < dataOverhead:
+		return message, dropMalformed
+	case via.Kind == link.Direct && !paths.Usable(via.Addr):
+		return message, dropUnknownPath
+	case frame[0] == version && (frame[1] == typeData || frame[1] == typeBulk):
+		return m.openData(now, via, buffer, offset)
+	default:
+		return message, m.openOther(via, frame)
 	}
+}
+
+func (m *Mesh) openOther(via link.Endpoint, frame []byte) (drop string) {
+	switch {
+	case frame[0] != version:
+		drop = dropVersion
+	case len(frame) > maxGreetingSize:
+		return dropMalformed
+	case frame[1] == typeGreeting:
+		if plaintext, ok := m.openGreeting(frame); ok {
+			return m.post(m.handshakes, signal{via: via, greeting: true, body: plaintext})
+		}
+		drop = dropNotAuthentic
+	case frame[1] != typeDoubt:
+		return dropMalformed
+	}
+	// What someone on the relay sends in vain still says why we do not meet.
+	if via.IsRelay() && len(frame) <= maxGreetingSize && len(m.handshakes) < maxSignals/2 {
+		m.post(m.handshakes, signal{via: via, body: frame})
+	}
+	return drop
+}
+
+func (m *Mesh) openData(now time.Duration, via link.Endpoint, buffer []byte, offset int) (message Message, drop string) {
+	header, sealed := buffer[offset:offset+dataHeaderSize], buffer[offset+dataHeaderSize:]
+	s := m.session(le.Uint32(header[2:]))
 	if s == nil {
 		return message, dropNoSession
 	}
@@ -62,45 +80,88 @@ func (m *Mesh) openData(now time.Duration, p *peer, via link.Endpoint, buffer []
 	if err != nil {
 		return message, dropNotAuthentic
 	}
+	p, path := s.peer.Load(), via.WithSeat(0)
+	if via.IsRelay() && !m.marked[via.Seat].Load() {
+		via = path // nothing authenticates a seat
+	}
 	kind, start, size := Kind(plaintext[0]), offset+dataHeaderSize+1, len(plaintext)-1
 	twice := kind < kindHead && kind&flagTwice != 0
 	switch fresh := s.window.ValidateCounter(uint64(counter), rejectAfterMessages); {
-	case !fresh && twice:
-		p.paths.Arrived(now, via, false)
+	case !fresh && twice && p != nil:
+		p.paths.Arrived(now, path, false)
 		return message, ""
 	case !fresh:
 		return message, dropReplayed
 	case twice:
 		kind &^= flagTwice
 	}
-	control := signal{from: p.address, peer: p, session: s, kind: kind, arrival: paths.Arrival{From: via, At: now}}
-	isSignal := kind > kindTail
+	control := signal{via: via, session: s, kind: kind, arrival: paths.Arrival{From: path, At: now}}
+	isSignal := kind >= kindPing
 	if isSignal {
 		control.body = buffer[start : start+size]
 	}
-	if p.firstKey = cmp.Or(p.firstKey, &s.key); *cmp.Or(p.key.Load(), p.firstKey) != s.key {
-		return message, m.post(control) // only the control side can give the address to another key
+	if p == nil || !p.isMember() {
+		return message, m.postOutsiders(control, isSignal)
 	}
-	p.heard.Store(int64(now))
+	p.hear(now, via)
 	if !isSignal || kind == kindPath {
-		control.arrival = p.paths.Arrived(now, via, !isSignal)
+		// What a member forwards is mostly pings, which must not keep the hop busy in their turn.
+		control.arrival = p.paths.Arrived(now, path, kind <= kindTail && kind != KindGames)
 	}
 	// The first frame under a session confirms it.
 	if isSignal || !s.confirmed.Load() {
-		if drop = m.post(control); isSignal {
+		if drop = m.post(m.signals, control); isSignal {
 			return message, drop
 		}
 	}
+	if kind > kindTail {
+		return m.openNested(now, p, via, header[1], kind, buffer[:start+size], start)
+	}
+	return p.assemble(s, counter, kind, buffer[:start+size], start)
+}
+
+func (p *peer) hear(now time.Duration, via link.Endpoint) {
+	if p.heard.Store(int64(now)); via.IsRelay() && via.Seat != 0 && p.seat.Load() != uint32(via.Seat) {
+		p.seat.Store(uint32(via.Seat))
+	}
+}
+
+// postOutsiders keeps those who are no members out of the members' queue.
+func (m *Mesh) postOutsiders(control signal, isSignal bool) (drop string) {
+	if !isSignal && control.session.confirmed.Load() {
+		return dropNotMember
+	}
+	return m.post(m.handshakes, control)
+}
+
+func (m *Mesh) openNested(now time.Duration, hop *peer, via link.Endpoint, frameType byte, kind Kind, buffer []byte, start int) (message Message, drop string) {
+	switch {
+	case via.Kind == link.Member || len(buffer) <= start+1 || buffer[start] == 0:
+		return message, dropMalformed
+	case kind == kindForward:
+		return message, m.forward(now, hop, frameType, buffer[start:])
+	default:
+		return m.open(now, link.ThroughMember(uint8(hop.number.Load())).WithSeat(buffer[start]), buffer, start+1)
+	}
+}
+
+// assemble returns the Message at buffer[start:], or waits for its other half.
+func (p *peer) assemble(s *session, counter uint32, kind Kind, buffer []byte, start int) (message Message, drop string) {
+	size := len(buffer) - start
 	if kind == kindHead || kind == kindTail {
 		if p.halves == nil {
 			p.halves = new(halves)
 		}
-		if kind, size, drop = p.halves.join(s, counter, kind, buffer[start:start+size]); size == 0 {
+		if kind, size, drop = p.halves.join(s, counter, kind, buffer[start:]); size == 0 {
 			return message, drop
 		}
 	}
 	if size > MaxBody || kind >= kindHead {
 		return message, dropMalformed
 	}
-	return Message{Kind: kind, Buffer: buffer[start-Headroom : start+size : start+size]}, ""
+	from := p.address()
+	if !subnet.IsMember(from) { // the list has changed meanwhile
+		return message, dropNotMember
+	}
+	return Message{From: from, Kind: kind, Buffer: buffer[start-Headroom : start+size : start+size]}, ""
 }

@@ -1,7 +1,6 @@
 package secure
 
 import (
-	"bytes"
 	"net/netip"
 	"time"
 
@@ -24,10 +23,7 @@ func (w pathWire) Send(path *paths.Path, message []byte) {
 
 func (w pathWire) SendAs(to link.Endpoint, message []byte, manner link.Manner) {
 	if s, session := w.mesh.control, w.peer.sendable(); session != nil {
-		buffer := s.seal(session, session.next(1), []byte{byte(kindUncountedPath)}, message)
-		if datagram := s.wrap(w.peer, to, buffer, ghost.Trimmed); datagram != nil {
-			w.mesh.outbox = append(w.mesh.outbox, Datagram{Data: bytes.Clone(datagram), To: to, Manner: manner})
-		}
+		w.mesh.sendAs(w.peer, to, s.seal(session, session.next(1), []byte{byte(kindUncountedPath)}, message), manner)
 	}
 }
 
@@ -40,7 +36,7 @@ func (m *Mesh) whole(path *paths.Path) int {
 
 // Whole returns the largest body that goes to a member in one frame now.
 func (m *Mesh) Whole(address netip.Addr) int {
-	if p := m.peer(address); p != nil {
+	if p := m.member(address); p != nil {
 		return m.whole(p.paths.Primary())
 	}
 	return paths.SafeWhole
@@ -49,7 +45,7 @@ func (m *Mesh) Whole(address netip.Addr) int {
 // SetOffer tells the members how this PC can be reached, if that has changed.
 func (m *Mesh) SetOffer(now time.Duration, own paths.Offer) {
 	if m.local.SetOffer(own) {
-		for p := range m.allPeers {
+		for _, p := range m.peers {
 			p.paths.Reoffer(now)
 		}
 	}
@@ -57,8 +53,8 @@ func (m *Mesh) SetOffer(now time.Duration, own paths.Offer) {
 
 // Recheck tries every path at once, as is due when the network has changed.
 func (m *Mesh) Recheck(now time.Duration) {
-	for p := range m.allPeers {
-		if p.sendable() != nil {
+	for _, p := range m.peers {
+		if p.isMember() && p.sendable() != nil {
 			p.paths.Recheck(now)
 		}
 	}
@@ -66,10 +62,10 @@ func (m *Mesh) Recheck(now time.Duration) {
 
 // Path describes the way to a member.
 func (m *Mesh) Path(now time.Duration, address netip.Addr) paths.Report {
-	if p := m.peer(address); p.sendable() != nil {
+	if p := m.member(address); p.sendable() != nil {
 		return p.paths.Report(now)
 	}
-	return paths.Report{Relayed: true, Lost: true}
+	return paths.Report{Lost: true}
 }
 
 // TakeOverBudget counts the duplicates that were left out since the last call.

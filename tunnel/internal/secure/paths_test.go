@@ -18,7 +18,7 @@ func directPair(t *testing.T, redundancy paths.Redundancy) (s *sim, alice, bob *
 	s.direct, s.redundancy = true, redundancy
 	alice, bob = s.pair()
 	s.within(time.Second, "they go direct", func() bool {
-		return alice.Path(s.now, bob.address).Endpoint.IsValid() && bob.Path(s.now, alice.address).Endpoint.IsValid()
+		return alice.Path(alice.now(), bob.address).Endpoint.IsValid() && bob.Path(bob.now(), alice.address).Endpoint.IsValid()
 	})
 	s.run(time.Second)
 	return s, alice, bob
@@ -27,10 +27,11 @@ func directPair(t *testing.T, redundancy paths.Redundancy) (s *sim, alice, bob *
 func TestThePathsSizesFitTheirHeaders(t *testing.T) {
 	const ipv4, ipv6, udp = 20, 40, 8
 	for name, sizes := range map[string][2]int{
-		"SafeWhole":     {ipv6 + udp + ghost.GameHeaderSize + dataOverhead + paths.SafeWhole, 1280},
-		"MaxRelayWhole": {dataOverhead + paths.MaxRelayWhole, ghost.MaxGameData},
-		"MaxWhole":      {ipv4 + udp + DirectHeaderSize + dataOverhead + paths.MaxWhole, 1500},
-		"MinWhole":      {max(1+MaxBody/2, paths.MinWhole), paths.MinWhole},
+		"SafeWhole":      {ipv6 + udp + ghost.GameHeaderSize + dataOverhead + paths.SafeWhole, 1280},
+		"MaxRelayWhole":  {dataOverhead + paths.MaxRelayWhole, ghost.MaxGameData},
+		"MaxWhole":       {ipv4 + udp + DirectHeaderSize + dataOverhead + paths.MaxWhole, 1500},
+		"MaxMemberWhole": {1 + dataOverhead + paths.MaxMemberWhole, paths.MaxWhole},
+		"MinWhole":       {max(1+MaxBody/2, paths.MinWhole), paths.MinWhole},
 	} {
 		if sizes[0] != sizes[1] {
 			t.Errorf("%s makes %d, not %d", name, sizes[0], sizes[1])
@@ -66,7 +67,7 @@ func TestADirectPathRekeysAndSaysGoodbyeWithoutTheRelay(t *testing.T) {
 		s, alice, bob := directPair(t, paths.Auto)
 		s.relayDown = true
 		for _, n := range s.order {
-			n.SetRoster(s.now, Roster{Self: n.address, Online: online})
+			n.SetRoster(n.now(), Roster{Self: n.address, Online: online})
 		}
 		for range 3 * rejectAfterTime / time.Second {
 			if s.run(time.Second); !s.talk(alice, bob) {
@@ -84,7 +85,7 @@ func TestTheRelayLearnsNoAddress(t *testing.T) {
 	s.direct = true
 	tape := s.record()
 	alice, bob := s.pair()
-	s.within(time.Second, "they go direct", func() bool { return alice.Path(s.now, bob.address).Endpoint.IsValid() })
+	s.within(time.Second, "they go direct", func() bool { return alice.Path(alice.now(), bob.address).Endpoint.IsValid() })
 	if slices.ContainsFunc(*tape, func(d datagram) bool { return bytes.Contains(d.frame, bob.endpoint().Addr().AsSlice()) }) {
 		t.Error("an address went in the clear")
 	}
@@ -101,7 +102,7 @@ func TestAReplayFromElsewhereMovesNoPath(t *testing.T) {
 		d.via = elsewhere
 		s.deliver(d)
 	}
-	if len(s.flying) > 0 || len(bob.received) > 0 || bob.peer(alice.address).paths.Find(link.At(elsewhere)) != nil || bob.drops[dropUnknownPath] == 0 {
+	if len(s.flying) > 0 || len(bob.received) > 0 || bob.member(alice.address).paths.Find(link.At(elsewhere)) != nil || len(bob.attempts) > 0 {
 		t.Errorf("%d frames answered, and the drops are %v", len(s.flying), bob.drops)
 	}
 }

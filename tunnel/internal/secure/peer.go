@@ -6,109 +6,133 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ghostlan/ghostlan/internal/link"
+	"github.com/ghostlan/ghostlan/internal/pace"
+	"github.com/ghostlan/ghostlan/internal/room/roomkey"
+	"github.com/ghostlan/ghostlan/internal/wire/subnet"
 	"github.com/ghostlan/ghostlan/tunnel/internal/paths"
 )
 
-// Confirmed sessions stay for frames still on their way, and unconfirmed ones
-// for an answer that is slow.
-const (
-	maxConfirmedSessions = 3
-	maxPendingSessions   = 2
-)
+// Older sessions stay for frames that are still on their way.
+const keptSessions = 3
 
-// peer is a room address that is, or may become, a member.
+// run is one start of one member's daemon. A restart, or a copy of the PC, has the same keys and another instance.
+type run struct {
+	keys     roomkey.Public
+	instance uint64
+}
+
+// peer has proved its keys and the room's secret. That does not make it a member: SetMembers does.
 type peer struct {
-	address netip.Addr
-	paths   *paths.Set
+	run
+	id    roomkey.ID
+	paths *paths.Set
 
 	// The packet path uses these without a lock.
-	current  atomic.Pointer[session]    // the one to send with, or nil
-	sessions atomic.Pointer[[]*session] // newest first
-	heard    atomic.Int64               // when a frame last opened
-	// key is set by the first confirmed session, and is then pinned.
-	key atomic.Pointer[publicKey]
-	// muted is set while the relay gives the address to someone without the marker.
-	muted atomic.Bool
-
-	// The goroutine that calls Open owns these. firstKey is the one that the control side is about to pin.
-	halves   *halves
-	firstKey *publicKey
+	current atomic.Pointer[session] // the one to send with, or nil
+	heard   atomic.Int64            // when a frame last opened
+	// number is the last byte of its room address, or 0 if it is no member.
+	number atomic.Uint32
+	// seat is where its frames through the relay come from, or 0.
+	seat      atomic.Uint32
+	forwarded pace.Meter
+	// halves belongs to the goroutine that calls Open.
+	halves *halves
 
 	// The control side owns the rest.
-	since time.Duration
-	profile
-	listed     bool
-	unlistedAt time.Duration
-	// foreign is set by an announcement under another secret, and doubts by a doubt.
-	foreign, doubts bool
+	sessions []*session // newest first
+	// contact is the way to use while it is no member, as it has been since outsideSince.
+	contact      link.Endpoint
+	outsideSince time.Duration
+	// costly limits what takes a Diffie-Hellman or a signature.
+	costly pace.Meter
+	gossip gossip
 
-	// instance tells the peer when we have lost our sessions with it.
-	instance                         uint64
-	announceAt, answerAt, trimTestAt time.Duration
-	trimTests                        int
-
-	// The lower address initiates, so two handshakes never cross.
-	initiator initiatorState
-	responder responderState
-	allowance allowance
-	lastIndex uint32 // of our initiations
+	trimTestAt time.Duration
+	trimTests  int
 }
 
-// present reports whether the peer has proved to be a member.
-func (p *peer) present() bool { return p.key.Load() != nil }
+func (p *peer) isMember() bool { return p.number.Load() != 0 }
 
-// is reports whether the peer is the member with that key.
-func (p *peer) is(key publicKey) bool {
-	known := p.key.Load()
-	return known != nil && *known == key
-}
-
-func (p *peer) silence(now time.Duration) time.Duration {
-	return now - max(time.Duration(p.heard.Load()), p.since)
-}
+func (p *peer) silence(now time.Duration) time.Duration { return now - time.Duration(p.heard.Load()) }
 
 func (p *peer) sendable() *session {
-	if p == nil || p.muted.Load() && p.paths.Primary().IsRelay() {
+	if p == nil {
 		return nil
 	}
 	return p.current.Load()
 }
 
-func (p *peer) session(index uint32) *session {
-	for _, s := range *p.sessions.Load() {
-		if s.localIndex == index {
-			return s
+// way is the best that is known.
+func (p *peer) way() link.Endpoint {
+	if p.isMember() {
+		return p.paths.Primary().Endpoint
+	}
+	return p.contact
+}
+
+func (m *Mesh) peer(id roomkey.ID) *peer {
+	for _, p := range m.peers {
+		if p.id == id {
+			return p
 		}
 	}
 	return nil
 }
 
-func (p *peer) addSession(now time.Duration, s *session) {
-	p.sessions.Store(new(append([]*session{s}, *p.sessions.Load()...)))
-	p.pruneSessions(now)
+// member returns the one at a room address, or nil.
+func (m *Mesh) member(address netip.Addr) *peer {
+	if !subnet.IsMember(address) {
+		return nil
+	}
+	return m.members[subnet.Number(address)].Load()
 }
 
-func (p *peer) pruneSessions(now time.Duration) {
-	all := *p.sessions.Load()
-	confirmed, pending := 0, 0
-	kept := make([]*session, 0, maxConfirmedSessions+maxPendingSessions+1)
-	for _, s := range all {
-		count, limit := &pending, maxPendingSessions
-		if s.confirmed.Load() {
-			count, limit = &confirmed, maxConfirmedSessions
-		}
-		superseded := s.confirmed.Load() && !p.is(s.key)
-		if *count < limit && now-s.created < rejectAfterTime && !superseded {
-			kept = append(kept, s)
-			*count++
-		}
+// addPeer makes room, if need be, at the cost of the peer that has longest been no member.
+func (m *Mesh) addPeer(now time.Duration, who run) *peer {
+	if len(m.peers) == maxPeers {
+		m.forget(m.peers[slices.IndexFunc(m.peers, func(p *peer) bool { return !p.isMember() })])
 	}
-	if len(kept) < len(all) {
-		p.sessions.Store(new(slices.Clone(kept)))
+	p := &peer{run: who, id: who.keys.ID(), outsideSince: now}
+	p.paths = m.local.NewSet(pathWire{mesh: m, peer: p})
+	m.peers = append(m.peers, p)
+	return p
+}
+
+func (m *Mesh) forget(p *peer) {
+	m.dropSessions(p, 0)
+	m.dropAttempts(func(a *attempt) bool { return a.rekeying == p })
+	m.peers = slices.DeleteFunc(slices.Clone(m.peers), func(other *peer) bool { return other == p })
+	if p.isMember() {
+		m.members[p.number.Swap(0)].Store(nil)
+		m.listMembers()
 	}
-	var newest *session
-	if i := slices.IndexFunc(kept, func(s *session) bool { return s.confirmed.Load() }); i >= 0 {
-		newest = kept[i]
+	m.news.Changed = true
+}
+
+// dropSessions keeps so many of the newest.
+func (m *Mesh) dropSessions(p *peer, kept int) {
+	for _, s := range p.sessions[min(kept, len(p.sessions)):] {
+		m.withdraw(s)
 	}
-	p.current.Store(newest)
+	if p.sessions = p.sessions[:min(kept, len(p.sessions))]; len(p.sessions) == 0 {
+		p.current.Store(nil)
+	}
+}
+
+// hasGone lets no roster remove a member who is still heard.
+func (m *Mesh) hasGone(now time.Duration, p *peer) bool {
+	_, answers := p.paths.Answers()
+	switch silence, seat := p.silence(now), p.seat.Load(); {
+	case !p.isMember():
+		return now-p.outsideSince >= forgetAfter
+	case answers && p.sendable() != nil && !p.paths.Primary().IsRelay():
+		return false
+	case m.config.Transport.Relays() == 0:
+		return silence >= forgetAfter
+	case m.roster.Online && !m.marked[seat].Load():
+		return silence >= goneAfterSilent && now-max(m.seats[seat].changedAt, m.onlineAt) >= goneAfterUnlisted
+	default:
+		return min(silence, now-m.cutOffAt) >= 2*forgetAfter
+	}
 }

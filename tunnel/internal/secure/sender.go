@@ -2,6 +2,7 @@ package secure
 
 import (
 	"net/netip"
+	"slices"
 
 	"github.com/ghostlan/ghostlan/internal/link"
 	"github.com/ghostlan/ghostlan/internal/link/udp"
@@ -44,7 +45,7 @@ func (m *Mesh) NewSender() *Sender {
 // Queue seals a body for one member. It reports false if there is no such
 // member, or the body is over MaxBody.
 func (s *Sender) Queue(to netip.Addr, kind Kind, traffic paths.Traffic, body []byte) bool {
-	p := s.mesh.peer(to)
+	p := s.mesh.member(to)
 	session := p.sendable()
 	if session == nil || len(body) > MaxBody || (kind == KindEthernet && !session.ethernet) {
 		return false
@@ -75,10 +76,14 @@ func (s *Sender) QueueBulk(to netip.Addr, packet []byte) bool {
 }
 
 // QueueAll seals a body for every member that takes its kind. Each gets a
-// unicast, so that no stranger in the room is sent anything.
-func (s *Sender) QueueAll(kind Kind, traffic paths.Traffic, body []byte) {
-	for p := range s.mesh.allPeers {
-		s.Queue(p.address, kind, traffic, body)
+// unicast, so that no stranger in the room is sent anything. Those who are
+// reached directly in one of the networks are left out.
+func (s *Sender) QueueAll(kind Kind, traffic paths.Traffic, body []byte, except ...netip.Prefix) {
+	for _, address := range *s.mesh.present.Load() {
+		p := s.mesh.member(address)
+		if p != nil && !slices.ContainsFunc(except, func(network netip.Prefix) bool { return network.Contains(p.paths.Primary().Addr.Addr()) }) {
+			s.Queue(address, kind, traffic, body)
+		}
 	}
 }
 
@@ -92,25 +97,32 @@ func (s *Sender) Flush() {
 	s.datagrams, s.to, s.used = s.datagrams[:0], s.to[:0], 0
 }
 
-// signal queues a data frame that has a kind and no body.
-func (s *Sender) signal(p *peer, session *session, kind Kind) {
-	s.everyWay(p, func() []byte { return s.seal(session, session.next(1), []byte{byte(kind)}, nil) })
-}
-
-// frame queues an announcement or a handshake frame.
-func (s *Sender) frame(p *peer, frame []byte) {
-	s.everyWay(p, func() []byte { return append(s.next()[:frameStart], frame...) })
-}
-
-// everyWay uses the relays and the direct path, so that keys outlive either.
-func (s *Sender) everyWay(p *peer, build func() []byte) {
-	for _, form := range s.mesh.forms(p) {
-		for _, relay := range p.paths.Relays() {
-			s.push(p, relay, build(), form)
+// signal queues a data frame on every way that may work, so that it outlives any one.
+func (s *Sender) signal(p *peer, kind Kind, body []byte) {
+	ways := []link.Endpoint{p.way()}
+	for _, relay := range p.paths.Relays() {
+		if relay.Endpoint != ways[0].WithSeat(0) {
+			ways = append(ways, relay.Endpoint)
 		}
 	}
-	if primary := p.paths.Primary(); !primary.IsRelay() {
-		s.push(p, primary, build(), ghost.Trimmed)
+	for _, way := range ways {
+		s.signalOn(p, p.sendable(), way, kind, body)
+	}
+}
+
+// signalOn queues a data frame on one way. p is nil until a session is confirmed.
+func (s *Sender) signalOn(p *peer, session *session, way link.Endpoint, kind Kind, body []byte) {
+	for _, form := range s.mesh.forms(p, way) {
+		if session != nil {
+			s.push(p, way, s.seal(session, session.next(1), []byte{byte(kind)}, body), form)
+		}
+	}
+}
+
+// frame queues one that needs no session.
+func (s *Sender) frame(way link.Endpoint, frame []byte) {
+	for _, form := range s.mesh.forms(nil, way) {
+		s.push(nil, way, append(s.next()[:frameStart], frame...), form)
 	}
 }
 
@@ -137,26 +149,35 @@ func (s *Sender) next() []byte {
 
 func (s *Sender) pushCounted(p *peer, path *paths.Path, buffer []byte, form ghost.Form) {
 	path.CountSent()
-	s.push(p, path, buffer, form)
+	s.push(p, path.Endpoint, buffer, form)
 }
 
-func (s *Sender) push(p *peer, path *paths.Path, buffer []byte, form ghost.Form) {
-	if datagram := s.wrap(p, path.Endpoint, buffer, form); datagram != nil {
-		s.datagrams, s.to = append(s.datagrams, datagram), append(s.to, path.Endpoint)
+func (s *Sender) push(p *peer, way link.Endpoint, buffer []byte, form ghost.Form) {
+	if datagram, to := s.wrap(p, way, buffer, form); datagram != nil {
+		s.datagrams, s.to = append(s.datagrams, datagram), append(s.to, to)
 	}
 }
 
-// wrap puts the path's header before a frame, or returns nil if it must not go.
-func (s *Sender) wrap(p *peer, to link.Endpoint, buffer []byte, form ghost.Form) []byte {
-	self := *s.mesh.self.Load()
+// wrap puts the way's header before a frame, and says where the datagram goes. It returns nil if it must not go.
+func (s *Sender) wrap(p *peer, way link.Endpoint, buffer []byte, form ghost.Form) ([]byte, link.Endpoint) {
 	switch {
-	case len(buffer) == 0 || !self.IsValid() || to.IsRelay() && p.muted.Load():
-		return nil
-	case to.IsRelay():
-		return ghost.WrapGame(buffer, p.address, self, form)
-	default:
+	case len(buffer) == 0:
+	case way.Kind == link.Direct:
 		datagram := buffer[frameStart-DirectHeaderSize:]
-		datagram[0], datagram[1] = udp.DirectMarker, subnet.Number(self)
-		return datagram
+		datagram[0], datagram[1] = udp.DirectMarker, 0
+		return datagram, way
+	case way.Kind == link.Relayed:
+		if way.Seat == 0 && p != nil {
+			way.Seat = uint8(p.seat.Load())
+		}
+		if own := uint8(s.mesh.seat.Load()); own != 0 && way.Seat != 0 && !s.mesh.strangers[way.Seat].Load() {
+			return ghost.WrapGame(buffer, subnet.Host(way.Seat), subnet.Host(own), form), way.WithSeat(0)
+		}
+	case way.Kind == link.Member:
+		if way.Seat == 0 && p != nil {
+			way.Seat = uint8(p.number.Load())
+		}
+		return s.nest(s.mesh.members[way.Member].Load(), kindForward, way.Seat, buffer[frameStart:])
 	}
+	return nil, way
 }

@@ -4,40 +4,17 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"encoding/binary"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/flynn/noise"
+	"github.com/ghostlan/ghostlan/internal/pace"
 	"golang.zx2c4.com/wireguard/replay"
-
-	"github.com/ghostlan/ghostlan/internal/wire/ghost"
-	"github.com/ghostlan/ghostlan/internal/wire/safetext"
 )
 
-type publicKey [keySize]byte
-
-// profile is what a member says of itself in a handshake.
-//
-//	| flags 1 | name 1+16 |
-type profile struct {
-	name     string
-	ethernet bool
-}
-
-const flagEthernet = 1
-
-func (p profile) encode() []byte {
-	b := make([]byte, profileSize)
-	if p.ethernet {
-		b[0] = flagEthernet
-	}
-	b[1] = byte(copy(b[2:], p.name))
-	return b
-}
-
-func decodeProfile(b []byte) profile {
-	return profile{name: safetext.Clean(string(b[2 : 2+min(b[1], ghost.MaxNameLength)])), ethernet: b[0]&flagEthernet != 0}
-}
+// A session's index, modulo this, is its place in the table. There are never half as many.
+const sessionSlots = 512
 
 // session is the outcome of one handshake. Its keys come from ephemeral ones
 // and are never stored, so no restart can use a nonce twice.
@@ -45,15 +22,39 @@ type session struct {
 	seal, open              cipher.AEAD
 	localIndex, remoteIndex uint32
 	created                 time.Duration
-	key                     publicKey
-	profile
+	ethernet                bool
+	// peer is nil until the first frame has opened, unless this is a rekey.
+	peer atomic.Pointer[peer]
 
 	counter atomic.Uint64 // the next to send
 	// confirmed is set by the first frame that opens: only then is the peer
 	// known to be alive and to have these keys.
 	confirmed atomic.Bool
+	signals   pace.Meter
 	window    replay.Filter // owned by the goroutine that calls Open
 }
+
+// session returns the one that a data frame names, or nil.
+func (m *Mesh) session(index uint32) *session {
+	if s := m.sessions[index%sessionSlots].Load(); s != nil && s.localIndex == index {
+		return s
+	}
+	return nil
+}
+
+// newSession gives it an index. It has no keys yet, so the table does not hold it until publish.
+func (m *Mesh) newSession(now time.Duration) *session {
+	for {
+		index := uint32(random64())
+		sameSlot := func(a *attempt) bool { return a.session.localIndex%sessionSlots == index%sessionSlots }
+		if m.sessions[index%sessionSlots].Load() == nil && !slices.ContainsFunc(m.attempts, sameSlot) {
+			return &session{localIndex: index, created: now}
+		}
+	}
+}
+
+func (m *Mesh) publish(s *session)  { m.sessions[s.localIndex%sessionSlots].Store(s) }
+func (m *Mesh) withdraw(s *session) { m.sessions[s.localIndex%sessionSlots].CompareAndSwap(s, nil) }
 
 // next takes n counters, and returns the first.
 func (s *session) next(n uint64) uint64 { return s.counter.Add(n) - n }

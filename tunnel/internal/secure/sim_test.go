@@ -1,7 +1,7 @@
 package secure
 
 import (
-	"bytes"
+	"cmp"
 	"math/rand/v2"
 	"net/netip"
 	"slices"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/ghostlan/ghostlan/internal/link"
 	"github.com/ghostlan/ghostlan/internal/link/udp"
+	"github.com/ghostlan/ghostlan/internal/meet/punch"
 	"github.com/ghostlan/ghostlan/internal/room/roomkey"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
@@ -25,6 +26,7 @@ type sim struct {
 	now    time.Duration
 	nodes  map[netip.Addr]*node
 	order  []*node
+	names  map[roomkey.ID]string
 
 	delay, jitter time.Duration
 	loss          float64
@@ -32,7 +34,10 @@ type sim struct {
 	plain, strict bool
 	// direct lets members reach each other at node.endpoint, and relayDown only there.
 	direct, relayDown bool
-	redundancy        paths.Redundancy
+	// noRelay is for a room that has none. apart says which two have no direct way.
+	noRelay    bool
+	apart      func(a, b *node) bool
+	redundancy paths.Redundancy
 	// filter sees each datagram sent, and returns false to drop it.
 	filter func(d datagram) bool
 	flying []datagram
@@ -48,11 +53,15 @@ type datagram struct {
 
 type node struct {
 	*Mesh
-	sim      *sim
-	address  netip.Addr
-	sender   *Sender
-	received [][]byte
-	drops    map[string]int
+	sim  *sim
+	name string
+	born time.Duration
+	// address is both its seat and its address in the room, unless listedAs is set.
+	address, listedAs netip.Addr
+	news              News // all so far
+	sender            *Sender
+	received          [][]byte
+	drops             map[string]int
 }
 
 func (n *node) endpoint() netip.AddrPort {
@@ -60,37 +69,53 @@ func (n *node) endpoint() netip.AddrPort {
 }
 
 func newSim(t testing.TB, seed uint64) *sim {
-	return &sim{t: t, random: rand.New(rand.NewPCG(seed, 1)), nodes: map[netip.Addr]*node{}, delay: 2 * simStep, redundancy: paths.Off}
+	return &sim{t: t, random: rand.New(rand.NewPCG(seed, 1)), nodes: map[netip.Addr]*node{}, names: map[roomkey.ID]string{}, delay: 2 * simStep, redundancy: paths.Off}
 }
 
 // start puts a member at 10.80.0.host, in place of any that was there.
 func (s *sim) start(host, key, secret uint8, name string) *node {
-	n := &node{sim: s, address: subnet.Host(host), drops: map[string]int{}}
+	n := &node{sim: s, name: name, born: s.now, address: subnet.Host(host), drops: map[string]int{}}
 	var err error
 	n.Mesh, err = New(Config{
-		Keys: roomkey.Derive([]byte{secret}, "SK8"), StaticKey: bytes.Repeat([]byte{key}, keySize), Name: name, Epoch: time.Unix(1e9, 0),
+		Keys: roomkey.Derive([]byte{secret}, "SK8"), Self: roomkey.IdentityOf([32]byte{1: key}), Router: new(punch.Router),
 		Direct: s.direct, Redundancy: s.redundancy,
 		Transport: n, Dropped: func(reason string) { n.drops[reason]++ },
 	})
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	n.SetOffer(s.now, paths.Offer{Addresses: []netip.AddrPort{n.endpoint()}})
-	n.sender, s.nodes[n.address] = n.NewSender(), n
+	n.SetOffer(n.now(), paths.Offer{Addresses: []netip.AddrPort{n.endpoint()}})
+	n.sender, s.nodes[n.address], s.names[n.id] = n.NewSender(), n, name
 	s.order = append(slices.DeleteFunc(s.order, func(old *node) bool { return old.address == n.address }), n)
 	return n
 }
 
-// list tells every member that the relay has all of them.
-func (s *sim) list() {
+// now counts from the node's own start.
+func (n *node) now() time.Duration { return n.sim.now - n.born }
+
+// list tells everyone that the relay has all of them, and that all but the outsiders are members.
+func (s *sim) list(outsiders ...*node) {
 	var marked []netip.Addr
+	members := map[roomkey.ID]netip.Addr{}
 	for _, n := range s.order {
-		marked = append(marked, n.address)
+		if marked = append(marked, n.address); !slices.Contains(outsiders, n) {
+			members[n.id] = cmp.Or(n.listedAs, n.address)
+		}
 	}
 	for _, n := range s.order {
-		n.SetRoster(s.now, Roster{Self: n.address, Marked: marked, Online: true})
+		if !s.noRelay {
+			n.SetRoster(n.now(), Roster{Self: n.address, Marked: marked, Online: true})
+		}
+		if !slices.Contains(outsiders, n) || n.addresses == nil {
+			n.SetMembers(n.now(), members)
+		}
 		n.poll()
 	}
+}
+
+func (n *node) call(other *node) {
+	n.Call(n.now(), other.endpoint(), link.Manner{})
+	n.poll()
 }
 
 func (s *sim) pair() (alice, bob *node) {
@@ -103,7 +128,12 @@ func (s *sim) pair() (alice, bob *node) {
 
 func (n *node) TakesTrimmed() bool { return !n.sim.plain }
 
-func (*node) Relays() int { return 1 }
+func (n *node) Relays() int {
+	if n.sim.noRelay {
+		return 0
+	}
+	return 1
+}
 
 func (n *node) Send(datagrams [][]byte, to []link.Endpoint) int {
 	for i, raw := range datagrams {
@@ -128,14 +158,15 @@ func (n *node) SendAs(raw []byte, to link.Endpoint, _ link.Manner) {
 		s.t.Fatalf("sent %x to %v", raw, to)
 	}
 	for _, other := range s.order {
-		if other.endpoint() == to.Addr {
-			s.launch(datagram{from: subnet.Host(raw[1]), to: other.address, via: n.endpoint(), frame: slices.Clone(raw[DirectHeaderSize:]), size: len(raw)})
+		if other.endpoint() == to.Addr && (s.apart == nil || !s.apart(n, other) && !s.apart(other, n)) {
+			s.launch(datagram{from: n.address, to: other.address, via: n.endpoint(), frame: slices.Clone(raw[DirectHeaderSize:]), size: len(raw)})
 		}
 	}
 }
 
 func (n *node) poll() {
-	datagrams, _, _ := n.Poll(n.sim.now)
+	datagrams, news, _ := n.Poll(n.now())
+	n.news.Notes, n.news.Full, n.news.Copied = append(n.news.Notes, news.Notes...), n.news.Full || news.Full, n.news.Copied || news.Copied
 	for _, d := range datagrams {
 		n.SendAs(d.Data, d.To, d.Manner)
 	}
@@ -151,13 +182,14 @@ func (s *sim) launch(d datagram) {
 func (s *sim) deliver(d datagram) {
 	if n := s.nodes[d.to]; n != nil {
 		buffer := append(make([]byte, FrameOffset, ghost.MaxDatagram), d.frame...)
-		via := link.Through(0)
+		via := link.Through(0).WithSeat(subnet.Number(d.from))
 		if d.via.IsValid() {
 			via = link.At(d.via)
 		}
-		if message, ok := n.Open(s.now, d.from, via, buffer, FrameOffset); ok {
+		if message, ok := n.Open(n.now(), via, buffer, FrameOffset); ok {
 			n.received = append(n.received, message.Buffer[Headroom:])
 		}
+		n.Flush()
 		n.poll()
 	}
 }
@@ -194,7 +226,7 @@ func (s *sim) within(limit time.Duration, what string, done func() bool) {
 }
 
 func (n *node) send(to *node, body []byte) {
-	n.sender.Queue(to.address, KindPacket, paths.Datagram, body)
+	n.sender.Queue(cmp.Or(to.listedAs, to.address), KindPacket, paths.Datagram, body)
 	n.sender.Flush()
 }
 
@@ -203,14 +235,17 @@ func (s *sim) talk(a, b *node) bool {
 	a.received, b.received = nil, nil
 	a.send(b, []byte("to b"))
 	b.send(a, []byte("to a"))
-	s.run(s.delay + s.jitter + simStep)
+	s.run(2*(s.delay+s.jitter) + simStep)
 	return len(a.received) == 1 && len(b.received) == 1 && string(a.received[0]) == "to a" && string(b.received[0]) == "to b"
 }
 
 func (n *node) names() (names []string) {
-	for _, member := range n.Presence(n.sim.now).Members {
-		names = append(names, member.Name)
+	for _, peer := range n.Presence(n.now()).Peers {
+		if peer.Address.IsValid() {
+			names = append(names, n.sim.names[peer.ID])
+		}
 	}
+	slices.Sort(names)
 	return names
 }
 

@@ -2,17 +2,15 @@ package secure
 
 import (
 	"bytes"
-	"crypto/hmac"
-	"crypto/sha256"
 	"encoding/binary"
+	"net/netip"
 	"slices"
 	"testing"
 
 	"github.com/flynn/noise"
-	"golang.org/x/crypto/chacha20poly1305"
-
 	"github.com/ghostlan/ghostlan/internal/room/roomkey"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
+	"golang.org/x/crypto/chacha20poly1305"
 )
 
 // This is a second implementation, from docs/protocol.md, with none of the
@@ -26,7 +24,12 @@ func TestTheWireFormatIsAsDocumented(t *testing.T) {
 	}
 	s := newSim(t, 1)
 	bob, keys := s.start(3, 3, 1, "Bob"), roomkey.Derive([]byte{1}, "SK8")
-	toBob, toUs := []byte{10, 80, 0, 2, 10, 80, 0, 3}, []byte{10, 80, 0, 3, 10, 80, 0, 2}
+	self := roomkey.NewIdentity()
+	for self.ID().Compare(bob.id) > 0 {
+		self = roomkey.NewIdentity()
+	}
+	bob.SetRoster(0, Roster{Self: bob.address, Online: true})
+	bob.SetMembers(0, map[roomkey.ID]netip.Addr{self.ID(): subnet.Host(77)})
 	exchange := func(frame []byte) (answer []byte) {
 		s.flying = nil
 		if s.deliver(datagram{from: subnet.Host(2), to: bob.address, frame: frame}); len(s.flying) > 0 {
@@ -34,55 +37,51 @@ func TestTheWireFormatIsAsDocumented(t *testing.T) {
 		}
 		return answer
 	}
-	mac := func(frame, ends []byte) []byte {
-		h := hmac.New(sha256.New, keys.MAC)
-		h.Write(slices.Concat(frame, ends))
-		return h.Sum(nil)[:16]
-	}
-	s.list()
-
-	suite := noise.NewCipherSuite(noise.DH25519, noise.CipherAESGCM, noise.HashSHA256)
-	static, err := suite.GenerateKeypair(nil)
-	must(err)
 	announce, err := chacha20poly1305.NewX(keys.Announce)
 	must(err)
-	nonce := make([]byte, 24)
-	answer := exchange(announce.Seal(slices.Concat([]byte{1, 1}, nonce), nonce, slices.Concat(static.Public, make([]byte, 8)), slices.Concat([]byte{1, 1}, toBob)))
-	announced, err := announce.Open(nil, answer[2:26], answer[26:], slices.Concat([]byte{1, 1}, toUs))
-	must(err)
-
+	greet := func(step byte, echo, body []byte) []byte {
+		nonce := make([]byte, 24)
+		plaintext := slices.Concat([]byte{step, 0, 0}, self.Public[:], []byte("instance"), make([]byte, 8), []byte("our sixteen byte"), echo, body)
+		answer := exchange(announce.Seal(slices.Concat([]byte{2, 1}, nonce), nonce, plaintext, []byte{2, 1}))
+		opened, err := announce.Open(nil, answer[2:26], answer[26:], []byte{2, 1})
+		if must(err); string(opened[99:115]) != "our sixteen byte" {
+			t.Fatalf("the answer is %x", opened)
+		}
+		return opened
+	}
+	hello := greet(1, make([]byte, 16), nil)
 	handshake, err := noise.NewHandshakeState(noise.Config{
-		CipherSuite: suite, Pattern: noise.HandshakeIK, Initiator: true, Prologue: slices.Concat([]byte("ghostlan v1"), toBob),
-		PresharedKey: keys.Preshared, PresharedKeyPlacement: 2, StaticKeypair: static, PeerStatic: announced[:32],
+		CipherSuite: noise.NewCipherSuite(noise.DH25519, noise.CipherAESGCM, noise.HashSHA256), Pattern: noise.HandshakeKK, Initiator: true,
+		Prologue:     slices.Concat([]byte("ghostlan v2"), self.Public[:], []byte("instance"), hello[3:75]),
+		PresharedKey: keys.Preshared, PresharedKeyPlacement: 2, StaticKeypair: noise.DHKey{Private: self.Seed, Public: self.Public[:32]}, PeerStatic: hello[3:35],
 	})
 	must(err)
-	initiation, _, _, err := handshake.WriteMessage([]byte("\x01\x02mine"), slices.Concat([]byte("stamp678\x00\x05Alice"), make([]byte, 11)))
+	initiation, _, _, err := handshake.WriteMessage([]byte("mine"), []byte{0})
 	must(err)
-	response := exchange(slices.Concat(initiation, mac(initiation, toBob)))
-	profile, outward, inward, err := handshake.ReadMessage(nil, response[10:76])
-	must(err)
-	if string(response[:2]) != "\x01\x03" || string(response[6:10]) != "mine" || !bytes.Equal(response[76:], mac(response[:76], toUs)) ||
-		!bytes.Equal(profile, slices.Concat([]byte("\x00\x03Bob"), make([]byte, 13))) {
+	response := greet(2, hello[83:99], initiation)
+	flags, outward, inward, err := handshake.ReadMessage(nil, response[123:])
+	if must(err); string(hello[:3]) != "\x01\x01\x00" || response[0] != 3 || string(response[119:123]) != "mine" || string(flags) != "\x00" {
 		t.Fatalf("the response is %x", response)
 	}
 
 	// Noise's own cipher states count from 0, as frames do.
 	data := func(plaintext string) []byte {
-		header := binary.LittleEndian.AppendUint32(slices.Concat([]byte{1, 4}, response[2:6]), uint32(outward.Nonce()))
+		header := binary.LittleEndian.AppendUint32(slices.Concat([]byte{2, 4}, response[115:119]), uint32(outward.Nonce()))
 		frame, err := outward.Encrypt(slices.Clone(header), header, []byte(plaintext))
 		must(err)
 		return exchange(frame)
 	}
-	pong := data("\x82")
+	pong := data("\x84")
 	plaintext, err := inward.Decrypt(nil, pong[:10], pong[10:])
 	must(err)
 	data("\x01whole")
 	data("\x80\x01in ")
 	data("\x81halves")
-	if string(plaintext) != "\x83" || string(bytes.Join(bob.received, []byte("|"))) != "whole|in halves" || !slices.Equal(bob.names(), []string{"Alice"}) {
-		t.Errorf("the pong is %x; Bob got %q from %v", plaintext, bob.received, bob.names())
+	data("\x8ca note")
+	if string(plaintext) != "\x85" || string(bytes.Join(bob.received, []byte("|"))) != "whole|in halves" || len(bob.news.Notes) != 1 {
+		t.Errorf("the pong is %x; Bob got %q and %v", plaintext, bob.received, bob.news.Notes)
 	}
-	if data("\x84"); len(bob.names()) != 0 {
+	if data("\x86"); len(bob.names()) != 0 {
 		t.Error("the goodbye was not taken")
 	}
 }

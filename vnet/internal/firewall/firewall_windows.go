@@ -1,4 +1,4 @@
-// Package firewall keeps Ghostlan's two inbound rules in Windows Firewall.
+// Package firewall keeps Ghostlan's inbound rules in Windows Firewall.
 package firewall
 
 import (
@@ -37,6 +37,9 @@ var (
 	safeArrayPutElement   = oleaut32.NewProc("SafeArrayPutElement")
 )
 
+// members is every address that a member may have.
+var members = fmt.Sprintf("%v,%v,%v/%d", subnet.Prefix, subnet.Prefix6, subnet.LinkLocal(subnet.Prefix.Addr()), 128-32+subnet.Prefix.Bits())
+
 // rule lets traffic in on every profile. An empty field does not narrow it.
 type rule struct {
 	name, description string
@@ -66,13 +69,13 @@ func allow(rules ruleList, program, adapter string) error {
 	}
 	daemon := rule{name: daemonRule, program: program, description: "Lets friends reach Ghostlan. Removed on disconnect."}
 	room := rule{
-		name: roomRule, adapter: adapter, remote: subnet.Prefix.String(),
+		name: roomRule, adapter: adapter, remote: members,
 		description: "Lets the room's members reach your games. Removed on disconnect.",
 	}
 	err := rules.add(room)
 	if err != nil {
 		// The firewall may not know a new adapter yet. Only ours has a room address.
-		room.adapter, room.local = "", subnet.Prefix.String()
+		room.adapter, room.local = "", members
 		err = rules.add(room)
 	}
 	return errors.Join(err, rules.add(daemon))

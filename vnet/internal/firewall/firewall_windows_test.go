@@ -39,7 +39,7 @@ func TestRulesNeverPileUp(t *testing.T) {
 			t.Fatalf("%v, with the rules %+v", err, list.rules)
 		}
 	}
-	if room := list.rules[list.find(roomRule)]; room.adapter != "Ghostlan" || room.remote != "10.80.0.0/24" {
+	if room := list.rules[list.find(roomRule)]; room.adapter != "Ghostlan" || room.remote != "10.80.0.0/24,fd67:686f:7374::/64,fe80::a50:0/120" {
 		t.Errorf("the room's rule is %+v", room)
 	}
 	if daemon := list.rules[list.find(daemonRule)]; daemon.program != `C:\ghostlan.exe` {
@@ -55,7 +55,7 @@ func TestAnUnknownAdapterIsNamedByItsAddress(t *testing.T) {
 	if err := allow(list, `C:\ghostlan.exe`, "Ghostlan"); err != nil {
 		t.Fatal(err)
 	}
-	if room := list.rules[list.find(roomRule)]; room.local != "10.80.0.0/24" || room.remote != "10.80.0.0/24" {
+	if room := list.rules[list.find(roomRule)]; room.local != members || room.remote != members {
 		t.Errorf("the room's rule is %+v", room)
 	}
 }

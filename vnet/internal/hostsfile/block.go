@@ -18,7 +18,7 @@ import (
 //
 //	# ghostlan 812.4410 begin: members of the room, removed on disconnect
 //	10.80.0.3 bob.ghost.internal # ghostlan 812.4410
-//	::ffff:10.80.0.3 bob.ghost.internal # ghostlan 812.4410
+//	fd67:686f:7374::10.80.0.3 bob.ghost.internal # ghostlan 812.4410
 //	# ghostlan 812.4410 end
 //
 // An entry is disabled by turning its first byte into "#".
@@ -32,8 +32,8 @@ const (
 	breakNote = tag + ": the line above had no line break"
 
 	entryStart = "10.80.0."
-	// mapped makes an IPv4 address the answer to an IPv6 lookup.
-	mapped = "::ffff:"
+	// sixStart makes a member's IPv6 address of its IPv4 one.
+	sixStart = "fd67:686f:7374::"
 
 	ownerSyntax = `[0-9]{1,20}\.[0-9]{1,20}`
 )
@@ -43,7 +43,7 @@ var (
 	markerPattern = regexp.MustCompile(`^` + tag + ` (` + ownerSyntax + `) (?:` + beginText + `|` + endText + `|` + paddingText + `)$`)
 	// tornPattern takes a marker apart as far as it goes.
 	tornPattern  = regexp.MustCompile(`^` + tag + `(?: [0-9]*(?:\.[0-9]*(?: (.*?)\r?)?)?)?$`)
-	entryPattern = regexp.MustCompile(`^(?:[1#]|[:#]:ffff:1)0\.80\.0\.[0-9]{1,3}\s+[a-z0-9-]+\.` + regexp.QuoteMeta(members.Zone) + `\s+` + tag + ` (` + ownerSyntax + `)$`)
+	entryPattern = regexp.MustCompile(`^(?:[1#]|[f#]d67:686f:7374::1)0\.80\.0\.[0-9]{1,3}\s+[a-z0-9-]+\.` + regexp.QuoteMeta(members.Zone) + `\s+` + tag + ` (` + ownerSyntax + `)$`)
 )
 
 type kind int
@@ -116,7 +116,7 @@ func isTorn(line string, inBlock bool) bool {
 	}
 	_, name, _ := strings.Cut(line, " ")
 	_, domain, _ := strings.Cut(name, ".")
-	entryLike := slices.ContainsFunc([]string{entryStart, mapped + entryStart}, func(start string) bool {
+	entryLike := slices.ContainsFunc([]string{entryStart, sixStart + entryStart}, func(start string) bool {
 		return beginAlike(line, start) || beginAlike(line, "#"+start[1:])
 	})
 	return strings.HasPrefix(tag, line) || (entryLike && beginAlike(domain, members.Zone+" "+tag+" "))

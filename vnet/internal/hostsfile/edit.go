@@ -129,7 +129,7 @@ func (e *edit) atTheEnd() []step {
 	}
 	var steps []step
 	for i, p := range e.pieces[:tail] {
-		if e.obsolete[i] && p.kind == entry && (p.text[0] == entryStart[0] || p.text[0] == mapped[0]) {
+		if e.obsolete[i] && p.kind == entry && (p.text[0] == entryStart[0] || p.text[0] == sixStart[0]) {
 			steps = append(steps, step{offset: p.offset, data: []byte("#")})
 		}
 	}

@@ -87,7 +87,7 @@ func drawUserText(t *rapid.T) []byte {
 
 func TestBlockFormat(t *testing.T) {
 	got := newEdit([]byte("127.0.0.1 localhost\r\n"), us, room(1), nobodyRuns).result
-	ipv6 := "::ffff:10.80.0.1 wpad-1.ghost.internal # ghostlan 10.1\r\n"
+	ipv6 := "fd67:686f:7374::10.80.0.1 wpad-1.ghost.internal # ghostlan 10.1\r\n"
 	if runtime.GOOS == "windows" {
 		ipv6 = ""
 	}

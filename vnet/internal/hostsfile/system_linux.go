@@ -20,7 +20,7 @@ const (
 )
 
 // addressForms gives each name an IPv6 line too, or glibc would ask DNS for one.
-var addressForms = []string{"", mapped}
+var addressForms = []string{"", sixStart}
 
 func systemPath() string { return "/etc/hosts" }
 

@@ -1,3 +1,4 @@
+// Dialogs, and copying, which may need one.
 
 import { alarm, button, fill, make, onSubmit, toast, whileBusy } from './dom.js';
 
@@ -8,10 +9,10 @@ export class Dialog {
   /**
    * @param {string} title
    * @param {import('./dom.js').Child[]} body
-   * @param {{action?: string, submit?: () => Promise<unknown>, dismissed?: () => unknown, wide?: boolean}} options
+   * @param {{action?: string, dismiss?: string, submit?: () => Promise<unknown>, dismissed?: () => unknown, wide?: boolean}} options
    *   Without an action, it can only be closed.
    */
-  constructor(title, body, { action, submit, dismissed, wide }) {
+  constructor(title, body, { action, dismiss: dismissLabel = action ? 'Cancel' : 'Close', submit, dismissed, wide }) {
     const heading = make('h2', { id: `dialog-${++made}` }, title);
     const dismiss = () => {
       this.close();
@@ -20,7 +21,7 @@ export class Dialog {
     this.action = make('button', { className: 'primary' }, action);
     this.error = make('div', { className: 'error' });
     this.form = make('form', {}, heading, make('div', { className: 'body', id: `${heading.id}-body` }, ...body), this.error,
-      make('div', { className: 'row actions' }, button(action ? 'Cancel' : 'Close', dismiss), action && this.action));
+      make('div', { className: 'row actions' }, button(dismissLabel, dismiss), action && this.action));
     this.element = make('dialog', { className: wide ? 'wide' : '', oncancel: dismiss }, this.form);
     this.element.setAttribute('aria-labelledby', heading.id);
     if (!wide) this.element.setAttribute('aria-describedby', `${heading.id}-body`);

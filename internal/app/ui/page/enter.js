@@ -4,7 +4,7 @@ import { call, problemOf } from './api.js';
 import { Dialog, ask, factList } from './dialog.js';
 import { button, make, notice, sentence } from './dom.js';
 import { Fields, fieldsOverDefaultProfile, ownField } from './fields.js';
-import { changes, clearFailure, costOfLeaving, showFailure, state } from './state.js';
+import { changes, clearFailure, costOfLeaving, inRoom, leavingStrands, refusals, showFailure, state } from './state.js';
 
 // An invite can open this page under a click that was meant for something else.
 const secondThoughts = 700;
@@ -17,6 +17,7 @@ let shownOffer;
 async function send(entry, begun) {
   const over = new AbortController();
   const showProgress = () => {
+    if (over.signal.aborted) return;
     over.abort();
     begun?.();
     location.hash = 'play';
@@ -52,18 +53,18 @@ async function sendOrReport(entry) {
   const problem = await send(entry);
   if (!problem) return;
   if (needsAdmitting(problem)) return openAdmitting(entry);
+  if (problem.code in refusals) return showFailure(refusals[problem.code], problem);
   const plain = !entry.profile && !entry.offer && problem.code !== 'bad_invite';
-  const adjust = () => (entry.hosting ? openHosting() : openJoining(entry.settings));
+  const adjust = () => (entry.hosting ? openHosting() : entry.saved ? openReturning(entry.saved) : openJoining(entry.settings));
   const mayPass = !['bad_invite', 'bad_usage', 'bad_profile'].includes(problem.code);
   showFailure(entry.hosting ? 'The room could not be made' : 'The room could not be joined', problem,
     mayPass && button('Try again', () => enter(entry)), plain && button('Options…', adjust));
 }
 
-/** Enters a room, after asking whether to leave the present one. @param {api.EnterRequest} entry */
+/** Enters a room, in place of any present one. It asks first only if that may cost others their game. @param {api.EnterRequest} entry */
 export async function enter(entry) {
-  const cost = costOfLeaving();
-  if (cost && !(await ask('Change rooms?', cost, 'Change rooms'))) return;
-  await sendOrReport({ ...entry, leave: cost !== '' });
+  if (leavingStrands() && !(await ask('Change rooms?', costOfLeaving(), 'Change rooms'))) return;
+  await sendOrReport({ ...entry, leave: inRoom() });
 }
 
 /** @param {string} title @param {string} action @param {Fields} fields @param {() => api.EnterRequest} entry @param {string} [preface] */
@@ -82,13 +83,14 @@ function openForm(title, action, fields, entry, preface) {
 
 export function openHosting() {
   const own = [
-    ownField({ key: 'advertise', label: 'Public address', default: 'automatic', help: 'where friends reach the relay, as host[:port], if you forward its port' }),
+    ownField({ key: 'advertise', label: 'Public address', help: 'runs a relay on this PC, which friends reach at this host[:port]' }),
     ownField({ key: 'open', label: 'Open room', choices: ['true'], default: 'false', help: 'listed in the lobby, not encrypted, and for one UDP port' }),
-    ownField({ key: 'listen', label: 'Listen on', default: ':40001', help: 'the UDP address of the relay on this PC' }),
+    ownField({ key: 'listen', label: 'Listen on', help: 'runs a relay on this PC, at this UDP address, such as :40001' }),
   ];
   const settings = fieldsOverDefaultProfile().filter((field) => field.key !== 'invite')
-    .map((field) => (field.key === 'relay' ? { ...field, default: field.default || 'on this PC' } : field));
-  const fields = new Fields([...settings, ...own], ['relay', 'advertise', 'room', 'password', 'open', 'game_port'], {});
+    .map((field) => (field.key === 'relay' ? { ...field, default: field.default || 'none needed' } : field))
+    .map((field) => (field.key === 'room' ? { ...field, default: 'random' } : field));
+  const fields = new Fields([...settings, ...own], ['room', 'relay', 'open', 'game_port'], {});
   openForm('Host a room', 'Host', fields, () => {
     const { open, listen, advertise, ...chosen } = fields.values();
     return { settings: chosen, hosting: { open: open === 'true', listen, advertise } };
@@ -102,12 +104,30 @@ export function openJoining(initial = {}) {
   openForm('Join a room', 'Join', fields, () => ({ settings: fields.values() }));
 }
 
+/** @param {string} saved The room's id. */
+export function openReturning(saved) {
+  const settings = state.setup.fields.filter(({ key }) => !['invite', 'room', 'password'].includes(key)).map((field) => ({ ...field, default: 'as last time' }));
+  const fields = new Fields(settings, ['name', 'dht'], {});
+  openForm(`Return to room ${saved}`, 'Return', fields, () => ({ saved, settings: fields.values() }));
+}
+
 /** @param {string} relay @param {string} room One from the lobby, which does not list its port. */
 export function openListedRoom(relay, room) {
   const settings = fieldsOverDefaultProfile().filter(({ key }) => !['invite', 'relay', 'room', 'password'].includes(key));
   const fields = new Fields(settings, ['game_port', 'name'], {});
   openForm(`Join room ${room}`, 'Join', fields, () => ({ settings: { ...fields.values(), relay, room }, listed: true }),
     'This room is open: it carries one UDP port, without encryption. Give the port that its game uses.');
+}
+
+/** Lists whom a join would contact. @param {api.Offer} offer @returns {[string, string][]} */
+function contactsOf({ relay, fallback = [], members = [], dht, home }) {
+  /** @type {[string, string][]} */
+  const contacts = [
+    ['Relay', relay && [relay, ...fallback].join(' or ')],
+    ['Contacts', members.join(', ')],
+    ['Searches', [home && 'Your home network', dht && 'the public BitTorrent DHT'].filter(Boolean).join(' and ')],
+  ];
+  return contacts.filter(([, whom]) => whom);
 }
 
 /** @param {api.Offer} offer */
@@ -123,8 +143,8 @@ function openOffer(offer) {
     await sendOrReport({ offer: offer.id, leave: cost !== '' });
   };
   const dialog = new Dialog('Join this room?', [
-    factList([['Room', offer.room], ['Relay', [offer.relay, ...(offer.fallback ?? [])].join(' or ')], ['Kind', offer.private ? 'Private, encrypted' : 'Open, not encrypted']]),
-    make('p', {}, 'Its members can reach this PC as if they were on your home network. Join only if you trust whoever sent the invite.'),
+    factList([['Room', offer.room], ['Kind', offer.private ? 'Private, encrypted' : 'Open, not encrypted'], ...contactsOf(offer)]),
+    make('p', {}, 'Nobody has been contacted yet. If you join, these see your IP address, and the members can reach your games. Join only if you trust whoever sent the invite.'),
     cost && notice('warn', '', cost),
   ], { action: 'Join', submit, dismissed });
   dialog.action.ariaDisabled = 'true';

@@ -85,5 +85,5 @@ export class Fields {
 /** The settings, with what the default profile sets as their defaults. */
 export function fieldsOverDefaultProfile() {
   const saved = state.profiles.find((profile) => profile.name.toLowerCase() === 'default')?.values ?? {};
-  return state.setup.fields.map((field) => (field.key in saved ? { ...field, default: saved[field.key] || 'from the default profile' } : field));
+  return state.setup.fields.map((field) => (field.key in saved ? { ...field, default: saved[field.key] || 'saved' } : field));
 }

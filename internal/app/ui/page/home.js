@@ -51,7 +51,7 @@ changes.addEventListener('settings', () => {
 
 changes.addEventListener('view', () => {
   const { status, steps, down } = state.view;
-  if (status?.state === 'connected') pasted.value = '';
+  if (status?.state === 'connected' && byID('home').hidden) pasted.value = '';
   const done = steps?.length ? steps : [status?.activity ?? 'starting'];
   fill(byID('steps'), ...done.map((step) => make('li', {}, capitalise(step))));
   fill(byID('joining-problem'), status?.state === 'connecting' && status.error && notice('warn', 'Still trying', status.error.message));

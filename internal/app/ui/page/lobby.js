@@ -3,6 +3,7 @@
 import { call, problemOf } from './api.js';
 import { alarm, button, byID, fill, inputByID, make, onSubmit, plural } from './dom.js';
 import { openListedRoom } from './enter.js';
+import { nameList } from './names.js';
 import { changes, state } from './state.js';
 
 const relay = inputByID('lobby-relay');
@@ -15,7 +16,7 @@ const empty = (title, text) => make('p', { className: 'card empty' }, make('stro
 /** @param {api.Room} room @param {string} place The relay, as the player knows it. */
 function roomItem(room, place) {
   const unnamed = room.members - room.names.length;
-  const names = room.names.flatMap((name, i) => [i > 0 && ', ', make('bdi', {}, name)]);
+  const names = nameList(room.names);
   return make('li', {},
     make('div', { className: 'grow' }, make('strong', {}, room.room),
       make('p', { className: 'muted' }, ...names, unnamed > 0 && names.length > 0 && ` and ${unnamed} more`, ` · ${place}`)),

@@ -7,7 +7,8 @@ import './home.js';
 import './lobby.js';
 import './profiles.js';
 import './room.js';
-import { changes, clearFailure, focusHeading, loadSettings, showFailure, state } from './state.js';
+import './saved.js';
+import { changes, clearFailure, focusHeading, loadSettings, refusals, showFailure, state } from './state.js';
 
 /** @type {Record<string, [string, string]>} */
 const stateLabels = {
@@ -31,8 +32,10 @@ function playScreen() {
 }
 
 function showScreen() {
-  const tab = ['lobby', 'profiles', 'doctor'].find((name) => location.hash === `#${name}`);
   const play = playScreen();
+  // Outside a room, the first tab is home.
+  byID('home-tab').hidden = play !== 'room';
+  const tab = [play === 'room' && 'home', 'lobby', 'profiles', 'doctor'].find((name) => location.hash === `#${name}`) || undefined;
   const status = state.view.status;
   const [label, tone] = (!ended && stateLabels[play === 'room' && status ? status.state : play]) || ['', ''];
   fill(byID('state'), label);
@@ -44,12 +47,18 @@ function showScreen() {
   const screen = ended ? 'ended' : tab ?? play;
   if (screen === shown) return;
   if (shown === 'down') clearFailure();
-  if (!shown && screen === 'home' && status?.error) showFailure('The last try to connect failed', status.error);
   for (const section of document.querySelectorAll('section')) section.hidden = section.id !== screen;
   if (shown && !document.querySelector('dialog')) focusHeading();
   shown = screen;
   if (screen === 'doctor') examine();
   if (screen === 'home' || screen === 'profiles') loadSettings().catch(problemOf);
+}
+
+/** Says why this PC is in no room, once. A join that this page began reports for itself. @param {Partial<api.View>} before */
+function explainEnding(before) {
+  const { status } = state.view;
+  if (status?.state !== 'disconnected' || !status.error || status.error.code === 'cancelled' || before.steps || before.status?.state === 'disconnected') return;
+  showFailure(refusals[status.error.code] ?? 'The last try to connect failed', status.error);
 }
 
 function end() {
@@ -73,8 +82,10 @@ try {
   await loadSettings();
   fill(byID('version'), `Ghostlan ${state.setup.version}`);
   watch((view) => {
+    const before = state.view;
     state.view = view;
     showScreen();
+    explainEnding(before);
     changes.dispatchEvent(new Event('view'));
   }, end);
   // Browsers are slower to freeze or discard a tab that holds a lock.

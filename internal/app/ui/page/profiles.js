@@ -1,4 +1,4 @@
-// The lists of profiles, and their editor.
+// The list of profiles, and their editor.
 
 import { call, problemOf } from './api.js';
 import { Dialog, ask } from './dialog.js';
@@ -61,8 +61,8 @@ async function remove({ name }) {
   }
 }
 
-/** @param {api.Profile} profile @param {boolean} editable */
-function profileItem(profile, editable) {
+/** @param {api.Profile} profile */
+function profileItem(profile) {
   // A row's buttons outlive a reading that changes nothing in sight.
   const latest = () => state.profiles.find(({ name }) => name === profile.name) ?? profile;
   /** @param {string} label @param {(profile: api.Profile) => unknown} act */
@@ -74,16 +74,13 @@ function profileItem(profile, editable) {
     make('div', { className: 'grow' }, make('strong', {}, profile.name), detail),
     !profile.problem && namesRoom(profile) && action('Join', use),
     !profile.problem && !('invite' in profile.values) && action('Host', (chosen) => use(chosen, {})),
-    editable && action('Edit', edit),
-    editable && action('Delete', remove, 'danger'));
+    action('Edit', edit),
+    action('Delete', remove, 'danger'));
 }
 
 byID('new-profile').onclick = () => edit();
 
 changes.addEventListener('settings', () => {
-  const none = make('li', { className: 'empty' }, make('strong', {}, 'No profiles yet'), 'Save an invite or a game’s settings, and join with one click.');
-  fill(byID('profile-list'), ...state.profiles.map((profile) => profileItem(profile, true)), state.profiles.length === 0 && none);
-  const shortcuts = state.profiles.filter((profile) => !profile.problem && (namesRoom(profile) || profile.name.toLowerCase() !== 'default'));
-  fill(byID('shortcut-list'), ...shortcuts.map((profile) => profileItem(profile, false)));
-  byID('shortcuts').hidden = shortcuts.length === 0;
+  const none = make('li', { className: 'empty' }, make('strong', {}, 'No profiles yet'), 'Few need one: private rooms are saved by themselves.');
+  fill(byID('profile-list'), ...state.profiles.map(profileItem), state.profiles.length === 0 && none);
 });

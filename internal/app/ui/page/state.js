@@ -24,13 +24,20 @@ export async function loadSettings() {
   changes.dispatchEvent(new Event('settings'));
 }
 
+export const inRoom = () => (state.view.status?.state ?? 'disconnected') !== 'disconnected';
+
+/** Reports whether others depend on a relay that runs on this PC. */
+export const leavingStrands = () => Boolean(state.view.status?.relay?.embedded && state.view.status.peers.length > 0);
+
 /** Says what leaving the present room means, or nothing outside one. */
 export function costOfLeaving() {
-  const status = state.view.status;
-  if (!status || status.state === 'disconnected') return '';
-  const strands = status.relay?.embedded && status.peers.length > 0;
-  return `You will leave ${status.room ? `room ${status.room}` : 'the room that is being joined'}.${strands ? ' Its relay is on this PC, so the others will lose it too.' : ''}`;
+  if (!inRoom()) return '';
+  const room = state.view.status?.room;
+  return `You will leave ${room ? `room ${room}` : 'the room that is being joined'}.${leavingStrands() ? ' Its relay is on this PC, so the others may lose it too.' : ''}`;
 }
+
+/** The titles of the refusals that no second try overcomes. @type {Record<string, string>} */
+export const refusals = { removed: 'You are no longer a member', invite_retired: 'This invite no longer works' };
 
 /** @param {string} title @param {api.Error} problem @param {import('./dom.js').Child[]} actions */
 export function showFailure(title, problem, ...actions) {

@@ -94,12 +94,14 @@ func fetch(spec string) (map[string]string, error) {
 func table(source string) (lines []string) {
 	for _, match := range entry.FindAllStringSubmatch(source, -1) {
 		if items := portsOf(match[1], match[3]); len(items) > 0 {
-			lines = append(lines, strings.ReplaceAll(match[2], `\'`, "'")+"\t"+strings.Join(items, " "))
+			name := strings.ReplaceAll(match[2], `\'`, "'")
+			lines = append(lines, strings.TrimSpace(name+"\t"+items[0]+"\t"+strings.Join(items[1:], " ")))
 		}
 	}
 	return lines
 }
 
+// portsOf puts the game's own port first.
 func portsOf(id, fields string) (items []string) {
 	protocol, own := strings.Trim(field(fields, "protocol"), "',"), numbers(fields, "port")
 	if slices.Contains(leftOut, protocol) {
@@ -114,7 +116,6 @@ func portsOf(id, fields string) (items []string) {
 			}
 		}
 	}
-	slices.Sort(udp)
 	overTCP := id != bedrock && (slices.Contains(playedOverTCP, protocol) || slices.Contains(playedOverTCP, id))
 	for _, port := range slices.Compact(udp) {
 		if overTCP && slices.Contains(own, port) {

@@ -19,7 +19,7 @@ func TestOnlyOneWhoIsSureOfAnotherSecretContradicts(t *testing.T) {
 		s.filter = func(d datagram) bool { return !c.dead || d.from != first.address }
 		newcomer := s.start(9, 9, 2, "Carol")
 		s.list()
-		if s.run(strangerAfter); newcomer.Presence(s.now).Contradicted != c.want {
+		if s.run(strangerAfter); newcomer.Presence(newcomer.now()).Contradicted != c.want {
 			t.Errorf("after %s, contradicted is %v", name, !c.want)
 		}
 	}

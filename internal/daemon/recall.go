@@ -1,0 +1,91 @@
+package daemon
+
+import (
+	"slices"
+
+	"github.com/ghostlan/ghostlan/internal/control"
+	"github.com/ghostlan/ghostlan/internal/fault"
+)
+
+// This file completes a request from the saved room that it is for.
+
+// recall returns the request to carry out, checked. present is the running connection, or nil.
+func (s *store) recall(asked control.ConnectRequest, present *connection) (control.ConnectRequest, error) {
+	name, ownOnly := asked.Saved, false
+	if name == "" && founds(asked) && asked.Given != nil {
+		name, ownOnly = asked.Room, true
+	}
+	if name != "" {
+		saved, err := s.find(name, ownOnly)
+		if err == nil {
+			return normalise(overlay(*saved.Request, asked))
+		} else if !ownOnly || !fault.Is(err, fault.UnknownRoom) {
+			return asked, err
+		}
+	}
+	request, err := normalise(asked)
+	if err != nil {
+		return request, err
+	}
+	saved := s.visit(placeOf(request)).Request
+	if present != nil && founds(request) && request.Room == "" {
+		if have := present.settings(); have.Host && have.Private { // to host twice changes nothing, even after a renaming
+			saved = &have
+		}
+	}
+	if saved == nil {
+		return request, nil
+	}
+	if asked.Given != nil {
+		take(&request.Name, saved.Name, !slices.Contains(asked.Given, "name"))
+	}
+	request.Host = request.Host || saved.Host
+	// Invites spell one relay in many ways, and one that is inside this daemon as others see it.
+	if hasOwner(request) && asked.Given != nil && !asked.Host && (saved.Listen != "" || present.isOnRelayOf(request)) {
+		takeRelay(&request, *saved)
+	}
+	return request, nil
+}
+
+// overlay returns a saved room's request, with what the player has given in asked.
+func overlay(saved, asked control.ConnectRequest) control.ConnectRequest {
+	given := func(key string) bool { return slices.Contains(asked.Given, key) }
+	moves := given("relay") || given("listen") || !hasRelay(saved) && asked.Listen != "" && (given("advertise") || given("direct"))
+	if moves && (saved.Relay != asked.Relay || saved.Listen != asked.Listen) {
+		takeRelay(&saved, asked)
+	}
+	saved.Options, saved.Player = saved.With(asked.Options, asked.Given), asked.Player
+	take(&saved.Name, asked.Name, given("name"))
+	saved.Address = asked.Address // the list of members has the last one, and may have had to change it
+	take(&saved.GamePort, asked.GamePort, given("game_port"))
+	take(&saved.Fallback, asked.Fallback, given("fallback"))
+	take(&saved.Resolvers, asked.Resolvers, given("resolvers"))
+	take(&saved.TLSPort, asked.TLSPort, given("tls_port"))
+	take(&saved.NoTLS, asked.NoTLS, given("tls_port"))
+	take(&saved.TLSPin, asked.TLSPin, given("tls_pin"))
+	take(&saved.Token, asked.Token, given("token"))
+	take(&saved.Advertise, asked.Advertise, given("advertise"))
+	return saved
+}
+
+func take[T any](field *T, value T, wanted bool) {
+	if wanted {
+		*field = value
+	}
+}
+
+// takeRelay replaces all that describes a relay, so that one's token never goes to another.
+func takeRelay(to *control.ConnectRequest, from control.ConnectRequest) {
+	to.Relay, to.RelayID, to.Fallback, to.Resolvers = from.Relay, from.RelayID, from.Fallback, from.Resolvers
+	to.TLSPort, to.TLSPin, to.NoTLS, to.Token = from.TLSPort, from.TLSPin, from.NoTLS, from.Token
+	to.Listen, to.Advertise = from.Listen, from.Advertise
+}
+
+// isOnRelayOf reports whether the connection, which may be nil, is in the request's room by the relay that it names.
+func (c *connection) isOnRelayOf(request control.ConnectRequest) bool {
+	if c == nil || !placeOf(c.settings()).is(placeOf(request)) {
+		return false
+	}
+	s := c.currentSession()
+	return s != nil && s.room.View().Relay.Connected && request.RelayID != "" && s.room.View().Relay.RelayID == request.RelayID
+}
