@@ -17,7 +17,10 @@ import (
 	"github.com/ghostlan/ghostlan/test/lab"
 )
 
-const anyUDP = "meta l4proto udp"
+const (
+	anyUDP       = "meta l4proto udp"
+	throttledUDP = anyUDP + " numgen random mod 100 < 30"
+)
 
 // uplink is the line from a player's router to the internet.
 func uplink(pc *lab.Host) *lab.Line { return pc.Network().Router().Line() }
@@ -169,7 +172,7 @@ func BenchmarkUDPBlocked(b *testing.B) {
 		alice, bob := blockedScene(b)
 		uplink(bob.Host).Block(anyUDP)
 		bob.joined = bob.ConnectInvite(alice.joined.Invite)
-		uplink(bob.Host).SetRate(2_000_000)
+		uplink(bob.Host).SetRate(2_000_000, 100*time.Millisecond)
 		from, to := bob.ListenUDP(lab.GamePort), alice.ListenUDP(lab.GamePort)
 		for b.Loop() {
 			delays := flood(from, to, alice.at(lab.GamePort))

@@ -57,18 +57,6 @@ func gap(b *testing.B, event func(pair)) func(pair, *lab.Stream) map[string]floa
 	}
 }
 
-// lossAfterAdapting counts from 3 s after the line has turned bad.
-func lossAfterAdapting(spoil func(*lab.Line)) func(pair, *lab.Stream) map[string]float64 {
-	return func(p pair, stream *lab.Stream) map[string]float64 {
-		spoil(p.alice.homeLine())
-		time.Sleep(3 * time.Second)
-		first := stream.Mark()
-		time.Sleep(time.Minute)
-		lost, of := stream.LostSince(first)
-		return map[string]float64{"loss-%": 100 * float64(lost) / float64(of)}
-	}
-}
-
 // comeback measures from the end of an outage to the first packet sent after it.
 func comeback(begin, end func(pair), outage time.Duration) func(pair, *lab.Stream) map[string]float64 {
 	return func(p pair, stream *lab.Stream) map[string]float64 {
@@ -82,7 +70,7 @@ func comeback(begin, end func(pair), outage time.Duration) func(pair, *lab.Strea
 	}
 }
 
-// BenchmarkBadLine measures the last rows of the table in docs/connections.md.
+// BenchmarkBadLine measures the gaps in docs/connections.md.
 func BenchmarkBadLine(b *testing.B) {
 	relayed := []string{"--direct=false"}
 	for _, redundancy := range []string{"auto", "off", "always"} {
@@ -93,8 +81,6 @@ func BenchmarkBadLine(b *testing.B) {
 		name  string
 		flags []string
 	}{{"direct", nil}, {"relayed", relayed}} {
-		badLine(b, "random_loss/"+path.name, path.flags, lossAfterAdapting(func(line *lab.Line) { line.SetLoss(0.05) }))
-		badLine(b, "bursty_loss/"+path.name, path.flags, lossAfterAdapting(func(line *lab.Line) { line.SetBurstLoss(0.05, 4) }))
 		badLine(b, "sender_moves/"+path.name, path.flags, gap(b, func(p pair) { p.alice.Network().Router().ChangeAddress() }))
 		badLine(b, "receiver_moves/"+path.name, path.flags, gap(b, func(p pair) { p.bob.ChangeAddress() }))
 		badLine(b, "sender_NAT_forgets/"+path.name, path.flags, gap(b, func(p pair) { p.alice.Network().ForgetMappings() }))

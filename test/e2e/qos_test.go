@@ -78,7 +78,7 @@ func TestQoSReportsBandwidth(t *testing.T) {
 	l := lab.New(t)
 	alice, bob := twoMembers(l, l.Host("relay").StartRelay())
 	const rate = 4_000_000
-	bob.Line().SetRate(rate)
+	bob.Line().SetRate(rate, 100*time.Millisecond)
 	near := func(got float64) bool { return got > 0.75*rate && got < 1.25*rate }
 	l.Eventually("qos reports 4 Mbit/s each way", func() bool {
 		got, printed := measure(t, alice.Host, "--bandwidth", "--probes", "3")

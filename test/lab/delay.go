@@ -5,13 +5,14 @@ package lab
 import (
 	"bytes"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/ghostlan/ghostlan/test/outages"
 )
 
 // framesInFlight bounds each direction; more are dropped, as by a full queue.
@@ -20,30 +21,18 @@ const framesInFlight = 4096
 // delay holds frames back between two TAP devices, since not every kernel has netem.
 type delay struct {
 	oneWay atomic.Int64
-	bursts atomic.Pointer[bursts]
+	// down reports whether the line is in an outage.
+	down atomic.Pointer[func() bool]
 }
 
-// bursts is Gilbert's model of loss: a packet is lost while the line is in its bad state.
-type bursts struct{ toBad, toGood float64 }
-
-// SetBurstLoss drops this fraction of packets in each direction, in runs of the given mean length.
-func (l *Line) SetBurstLoss(fraction, meanRun float64) {
+// SetOutages drops everything, in both directions, at the times of a schedule that starts now.
+func (l *Line) SetOutages(schedule outages.Schedule) {
 	l.host.lab.t.Helper()
 	if l.delay == nil {
 		l.delay = l.spliceDelay()
 	}
-	l.delay.bursts.Store(&bursts{toBad: fraction / (1 - fraction) / meanRun, toGood: 1 / meanRun})
-}
-
-func (b *bursts) next(random *rand.Rand, bad bool) bool {
-	switch {
-	case b == nil:
-		return false
-	case bad:
-		return random.Float64() >= b.toGood
-	default:
-		return random.Float64() < b.toBad
-	}
+	start := time.Now()
+	l.delay.down.Store(new(func() bool { return schedule.Left(time.Since(start)) > 0 }))
 }
 
 // SetDelay holds each packet back this long in each direction, so a round trip
@@ -63,8 +52,8 @@ func (l *Line) spliceDelay() *delay {
 	near, far := l.router.openTAP(nearName), l.router.openTAP(farName)
 	d := &delay{}
 	var carriers sync.WaitGroup
-	carriers.Go(func() { d.carry(near, far, 1) })
-	carriers.Go(func() { d.carry(far, near, 2) })
+	carriers.Go(func() { d.carry(near, far) })
+	carriers.Go(func() { d.carry(far, near) })
 	l.host.lab.t.Cleanup(func() {
 		_ = near.Close()
 		_ = far.Close()
@@ -81,7 +70,7 @@ func (l *Line) spliceDelay() *delay {
 	return d
 }
 
-func (d *delay) carry(from, to *os.File, seed uint64) {
+func (d *delay) carry(from, to *os.File) {
 	type held struct {
 		frame []byte
 		due   time.Time
@@ -90,13 +79,12 @@ func (d *delay) carry(from, to *os.File, seed uint64) {
 	go func() {
 		defer close(queue)
 		buffer := make([]byte, 1<<16)
-		random, bad := rand.New(rand.NewPCG(seed, 0)), false
 		for {
 			n, err := from.Read(buffer)
 			if err != nil {
 				return
 			}
-			if bad = d.bursts.Load().next(random, bad); bad {
+			if down := d.down.Load(); down != nil && (*down)() {
 				continue
 			}
 			select {

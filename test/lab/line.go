@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"strings"
+	"time"
 )
 
 // Line is the cable between a host and its network. Its faults apply in both
@@ -58,13 +59,13 @@ func (l *Line) Repair() {
 	l.applyFilter()
 }
 
-// SetRate limits each direction, with a queue of 100 ms. Zero lifts the limit.
-func (l *Line) SetRate(bitsPerSecond int) {
+// SetRate limits each direction, with a queue that holds packets for up to a time. Zero lifts the limit.
+func (l *Line) SetRate(bitsPerSecond int, wait time.Duration) {
 	l.host.lab.t.Helper()
 	queue := "pfifo"
 	if bitsPerSecond > 0 {
 		// The burst is one full frame, so that a short GSO batch is paced too.
-		queue = fmt.Sprintf("tbf rate %dbit burst 1600 latency 100ms", bitsPerSecond)
+		queue = fmt.Sprintf("tbf rate %dbit burst 1600 latency %dms", bitsPerSecond, wait.Milliseconds())
 	}
 	l.host.configure("qdisc replace dev "+Adapter+" root "+queue, "tc", "-batch", "-")
 	l.router.configure("qdisc replace dev "+l.port+" root "+queue, "tc", "-batch", "-")

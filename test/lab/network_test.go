@@ -211,7 +211,7 @@ func TestDelay(t *testing.T) {
 func TestRate(t *testing.T) {
 	line, near, far, farAddress := pair(t)
 	roundTrip(near, far, farAddress)
-	line.SetRate(1_000_000)
+	line.SetRate(1_000_000, 100*time.Millisecond)
 	const count = 10
 	start := time.Now()
 	for range count {
@@ -223,6 +223,6 @@ func TestRate(t *testing.T) {
 	if took := time.Since(start); took < 60*time.Millisecond {
 		t.Errorf("80 kbit crossed a 1 Mbit/s line in %v", took)
 	}
-	line.SetRate(0)
+	line.SetRate(0, 0)
 	near.StreamTo(far, at(farAddress, far)).WaitForFlow()
 }
