@@ -34,7 +34,10 @@ func (m *machine) silenceError() error {
 		Fix("try again, and check that it speaks ghost protocol v%d", ghost.Version)
 }
 
-func (m *machine) shutdownError() error {
+func (m *machine) shutdownError(roomClosed bool) error {
+	if roomClosed {
+		return fault.New(fault.RoomClosed, "the host closed the room").Fix("stay, and you are back in if they open it again, or %s", fault.Leave)
+	}
 	return fault.Newf(fault.RelayStopped, "relay %s is stopping or restarting", m.relayName()).
 		Fix("Ghostlan rejoins as soon as it is back; if it lasts, ask its operator")
 }

@@ -68,7 +68,7 @@ func (m *machine) silentFor(now time.Time, tries int) bool {
 
 // handleShutdown starts the outage now, and not after lostAfter.
 func (m *machine) handleShutdown(now time.Time, payload []byte) {
-	if notice, err := ghost.DecodeExtShutdown(payload); err == nil && notice.Nonce == m.join.nonce && m.setback(m.shutdownError()) {
+	if notice, err := ghost.DecodeExtShutdown(payload); err == nil && notice.Nonce == m.join.nonce && m.setback(m.shutdownError(notice.RoomClosed)) {
 		m.search(now)
 	}
 }

@@ -202,7 +202,8 @@ func (m *machine) setback(err error) bool {
 		m.stop(err)
 		return false
 	}
-	if m.problem == nil || m.problem.Error() != err.Error() {
+	expected := fault.Is(m.problem, fault.RoomClosed) && fault.Is(err, fault.NoAnswer)
+	if m.problem == nil || m.problem.Error() != err.Error() && !expected {
 		m.problem, m.changed = err, true
 	}
 	return true

@@ -82,6 +82,9 @@ type ConnectRequest struct {
 	Given []string `json:"given,omitzero"`
 	// Switch leaves any other room, and returns to it if this join fails.
 	Switch bool `json:"switch,omitempty"`
+	// Rejoin is a Switch that also leaves this same room, for other settings. If no room is named, it is
+	// for the present one, which supplies every setting that is not in Given.
+	Rejoin bool `json:"rejoin,omitempty"`
 }
 
 // State is where a connection stands.

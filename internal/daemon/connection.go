@@ -38,6 +38,7 @@ type connection struct {
 	done    chan struct{}
 	network chan struct{} // signals that the machine's network has changed
 	moved   atomic.Bool   // set before the signal, if the way out may be another
+	online  online
 	workers sync.WaitGroup
 	// stopRelay is nil unless the embedded relay runs. run owns it.
 	stopRelay func()
@@ -102,6 +103,7 @@ func (c *connection) run() {
 	defer c.workers.Wait()
 	defer c.cancel()
 	first := c.system.fingerprint() // before any session looks at the network
+	c.online.look(c.system)
 	c.workers.Go(func() { c.watchNetwork(first) })
 	defer func() {
 		if c.stopRelay != nil {
@@ -138,6 +140,7 @@ func (c *connection) watchNetwork(last string) {
 	settling := false
 	err := c.system.Watch(c.ctx, func(woke bool) {
 		now := c.system.fingerprint()
+		c.online.look(c.system)
 		moved := woke || now != last
 		c.networkChanged(moved || settling)
 		last, settling = now, moved

@@ -4,6 +4,7 @@ import (
 	"context"
 	"testing"
 
+	"github.com/ghostlan/ghostlan/internal/sys/localnet"
 	"github.com/ghostlan/ghostlan/vnet"
 )
 
@@ -20,6 +21,7 @@ func (w scriptedWatch) Watch(_ context.Context, changed func(bool)) error {
 func TestChatterIsNotAMove(t *testing.T) {
 	c, present := &connection{ctx: t.Context(), network: make(chan struct{}, 1)}, ""
 	c.system.fingerprint = func() string { return present }
+	c.system.outlook = func() localnet.Outlook { return localnet.Routed }
 	c.system.System = scriptedWatch{script: func(changed func(bool)) {
 		for i, step := range []struct {
 			network     string

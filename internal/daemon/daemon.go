@@ -161,11 +161,17 @@ func (d *Daemon) begin(asked control.ConnectRequest) (c *connection, left string
 	}
 	var previous *control.ConnectRequest
 	if present != nil {
-		if have := present.settings(); asked.Switch && leadsElsewhere(have, request) {
+		have := present.settings()
+		if present.isAt(request) {
+			takeRelay(&request, have)
+			request.Host = have.Host
+		}
+		differs := conflict(have, request)
+		if (asked.Switch || asked.Rejoin) && leadsElsewhere(have, request) || asked.Rejoin && differs != nil {
 			present.stop()
 			previous, left = present.fallBack(), have.Room
-		} else if err := conflict(have, request); err != nil {
-			return nil, "", err
+		} else if differs != nil {
+			return nil, "", differs
 		} else if present.addCaller() {
 			return present, "", nil
 		}
@@ -220,6 +226,7 @@ func (d *Daemon) Status(context.Context) (control.Status, error) {
 	status := c.status()
 	if status.State != control.Disconnected {
 		status.Warnings = append(status.Warnings, c.forwarded.warnings()...)
+		c.online.describe(&status)
 	}
 	status.Warnings, status.Saved = append(status.Warnings, d.store.warnings()...), d.store.saved()
 	return status, nil

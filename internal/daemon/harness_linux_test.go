@@ -103,6 +103,7 @@ func startDaemon(t *testing.T, state string, ownAddresses ...string) *testDaemon
 		router:      portmap.New(portmap.Config{Route: func() localnet.Route { return localnet.Route{} }}),
 		serveRelay:  realSystem.serveRelay,
 		fingerprint: func() string { return "" },
+		outlook:     func() localnet.Outlook { return localnet.Routed },
 		System:      idleSystem{&d.adapters},
 		resolve: func(_ context.Context, host string) []netip.Addr {
 			return map[string][]netip.Addr{"resolves.example.net": {netip.MustParseAddr("203.0.113.9")}}[host]

@@ -1,6 +1,8 @@
 package daemon
 
 import (
+	"crypto/subtle"
+	"net/netip"
 	"slices"
 
 	"github.com/ghostlan/ghostlan/internal/control"
@@ -11,6 +13,14 @@ import (
 
 // recall returns the request to carry out, checked. present is the running connection, or nil.
 func (s *store) recall(asked control.ConnectRequest, present *connection) (control.ConnectRequest, error) {
+	if asked.Rejoin && asked.Saved+asked.Room == "" && !asked.Host && !hasRelay(asked) {
+		if present == nil {
+			return asked, errNotConnected
+		}
+		have := present.settings()
+		take(&asked.Address, have.Address, !slices.Contains(asked.Given, "address"))
+		return normalise(overlay(have, asked))
+	}
 	name, ownOnly := asked.Saved, false
 	if name == "" && founds(asked) && asked.Given != nil {
 		name, ownOnly = asked.Room, true
@@ -88,4 +98,20 @@ func (c *connection) isOnRelayOf(request control.ConnectRequest) bool {
 	}
 	s := c.currentSession()
 	return s != nil && s.room.View().Relay.Connected && request.RelayID != "" && s.room.View().Relay.RelayID == request.RelayID
+}
+
+// isAt reports whether a guest's request leads to this very room, by another spelling of its relay.
+// To leave for it would put a host's friends out, and end the relay that is asked for.
+func (c *connection) isAt(request control.ConnectRequest) bool {
+	have, s := c.settings(), c.currentSession()
+	if s == nil || request.Host || hasOwner(request) || request.Relay == "" || request.Relay == have.Relay ||
+		request.Room != have.Room || subtle.ConstantTimeCompare(request.Secret, have.Secret) == 0 {
+		return false
+	}
+	relay := s.room.View().Relay
+	at, err := netip.ParseAddrPort(request.Relay)
+	own := have.Listen != "" && at.Port() == relay.RelayAddress.Port() && slices.Contains(c.system.addresses(), at.Addr())
+	same := err == nil && (own || at == relay.RelayAddress) || request.Relay == have.Advertise || request.RelayID != "" && request.RelayID == relay.RelayID
+	// A guest who has lost the relay may be following it to a new address.
+	return same && (relay.Connected || have.Listen != "")
 }

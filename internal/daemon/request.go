@@ -25,7 +25,7 @@ const maxMembers = 4
 // normalise checks a request as if no CLI had, and spells it one way.
 func normalise(request control.ConnectRequest) (control.ConnectRequest, error) {
 	request.Private = request.Private || request.Secret != nil
-	request.Saved, request.Given, request.Switch = "", nil, false
+	request.Saved, request.Given, request.Switch, request.Rejoin = "", nil, false, false
 	var err error
 	switch request.Options, err = request.Checked(); {
 	case err != nil:

@@ -17,6 +17,7 @@ type system struct {
 	fingerprint func() string
 	addresses   func() []netip.Addr
 	networks    func() ([]localnet.Network, error)
+	outlook     func() localnet.Outlook
 	resolve     func(ctx context.Context, host string) []netip.Addr
 	router      *portmap.Router
 	serveRelay  func(*relay.Server) error
@@ -27,6 +28,7 @@ var realSystem = system{
 	fingerprint: localnet.Fingerprint,
 	addresses:   localnet.Addresses,
 	networks:    localnet.List,
+	outlook:     localnet.Look,
 	resolve:     localnet.Resolve,
 	serveRelay:  (*relay.Server).Serve,
 }

@@ -20,6 +20,8 @@ const (
 	TooManyFromAddress   Code = "too_many_from_address"
 	TooManyRooms         Code = "too_many_rooms"
 	RelayStopped         Code = "relay_stopped"
+	RoomClosed           Code = "room_closed"
+	Offline              Code = "offline"
 	WrongPin             Code = "wrong_pin"
 	UntrustedCertificate Code = "untrusted_certificate"
 	Removed              Code = "removed"

@@ -195,7 +195,7 @@ func (r *Relay) Shutdown(now time.Time) {
 	r.stopped = true
 	for range 2 { // nothing acknowledges it
 		for _, m := range r.byKey {
-			w.send(m.route, ghost.ExtShutdown{Nonce: m.nonce}.Encode())
+			w.send(m.route, ghost.ExtShutdown{Nonce: m.nonce, RoomClosed: r.dedicated()}.Encode())
 		}
 	}
 }

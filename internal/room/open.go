@@ -83,7 +83,7 @@ func (o *open) describe(relay relayclient.Status, status *control.Status, ready 
 		}
 	}
 	if status.State == control.Connected && len(status.Peers) == 0 && !o.room.config.Host {
-		status.Warn(errAlone(relay.Room))
+		status.Warn(errAlone(relay.Room).Fix("if your friends are in already, their room may be a private one, so ask them for the invite"))
 	}
 	if relay.Contested {
 		status.Warn(fault.Newf(fault.AddressTaken, "a member who came later also uses %s, and may get some of your traffic", relay.Address).
@@ -91,7 +91,7 @@ func (o *open) describe(relay relayclient.Status, status *control.Status, ready 
 	}
 	if relay.PrivateTwin {
 		status.Warn(fault.New(fault.PrivateTwin, "a private room has this code too, and you are not in it").
-			Fix("if your friends are, disconnect and use their invite or password"))
+			Fix("if your friends are, %s and use their invite or password", fault.Leave))
 	}
 }
 

@@ -59,6 +59,17 @@ func (l *Line) Repair() {
 	l.applyFilter()
 }
 
+// SetPlugged pulls the cable or puts it back. Unlike Cut, the host's system sees it.
+func (l *Line) SetPlugged(plugged bool) {
+	l.host.lab.t.Helper()
+	if !plugged {
+		l.router.ip("link set " + l.port + " down")
+		return
+	}
+	l.router.ip("link set " + l.port + " up")
+	l.waitUntilUp()
+}
+
 // SetRate limits each direction, with a queue that holds packets for up to a time. Zero lifts the limit.
 func (l *Line) SetRate(bitsPerSecond int, wait time.Duration) {
 	l.host.lab.t.Helper()

@@ -3,6 +3,7 @@ package localnet
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strconv"
 )
 
@@ -33,3 +34,28 @@ func routeTo(outside netip.Addr) Route {
 
 // Fingerprint changes with the PC's addresses and its default routes.
 func Fingerprint() string { return fmt.Sprint(Addresses(), DefaultRoute(), DefaultRoute6()) }
+
+// Outlook is how far this PC's packets can get, as far as its own system knows.
+type Outlook int
+
+// The outlooks.
+const (
+	Unplugged Outlook = iota
+	// HomeOnly is a network with no way to the internet, or one of virtual machines.
+	HomeOnly
+	Routed
+)
+
+// Look counts a route only while its adapter is plugged in, since Linux keeps it either way.
+func Look() Outlook {
+	networks, err := List()
+	out := []netip.Addr{sourceFor(outside4), sourceFor(outside6)}
+	switch {
+	case err != nil, slices.ContainsFunc(networks, func(n Network) bool { return slices.Contains(out, n.Prefix.Addr()) }):
+		return Routed
+	case slices.ContainsFunc(networks, func(n Network) bool { return n.Prefix.Addr().Is4() || n.Prefix.Addr().IsGlobalUnicast() }):
+		return HomeOnly
+	default:
+		return Unplugged
+	}
+}

@@ -103,8 +103,9 @@ func TestPayloadsMayEndAtTheirLastValidByteAndNoSooner(t *testing.T) {
 			t.Errorf("type %d came back as %x, %v; want %x", sample[4], again, err, sample)
 		}
 		for off := 1; off <= len(sample)-HeaderSize; off++ {
-			if _, err := recode(cut(sample, off)); err == nil {
-				t.Errorf("type %d was taken with %d bytes missing", sample[4], off)
+			addedLater := Type(sample[4]) == TypeExtShutdown && off == 1
+			if _, err := recode(cut(sample, off)); (err == nil) != addedLater {
+				t.Errorf("type %d with %d bytes missing: %v", sample[4], off, err)
 			}
 			if _, _, err := Split(sample[:len(sample)-off]); !errors.Is(err, ErrShort) {
 				t.Errorf("type %d: a header that overstates the size gave %v", sample[4], err)

@@ -36,13 +36,20 @@ func (l ExtLeave) Verify(payload []byte) bool { return endsSigned(leaveContext, 
 // ExtShutdown tells a member that the relay is stopping. Its nonce is that of
 // the member's last accepted ExtJoin, which a stranger does not know.
 //
-//	| version 1 | nonce 8 |
-type ExtShutdown struct{ Nonce uint64 }
+//	| version 1 | nonce 8 | flags 1 |
+type ExtShutdown struct {
+	Nonce uint64
+	// RoomClosed says that the relay served this room alone, on its host's PC. Earlier relays send no flags.
+	RoomClosed bool
+}
+
+const flagRoomClosed = 1
 
 // Encode returns the datagram.
 func (s ExtShutdown) Encode() []byte {
 	w := newExtWriter(TypeExtShutdown)
 	w.u64(s.Nonce)
+	w.u8(flagIf(s.RoomClosed, flagRoomClosed))
 	return w.finish()
 }
 
@@ -50,5 +57,6 @@ func (s ExtShutdown) Encode() []byte {
 func DecodeExtShutdown(payload []byte) (ExtShutdown, error) {
 	r := newExtReader(payload)
 	s := ExtShutdown{Nonce: r.u64()}
+	s.RoomClosed = len(r.rest) > 0 && r.u8()&flagRoomClosed != 0
 	return s, r.err
 }

@@ -78,7 +78,8 @@ func TestExtensionsRoundTrip(t *testing.T) {
 		nonce, cookie := draw[uint64](t), draw[Cookie](t)
 
 		comesBack(t, ExtHello{nonce}, TypeExtHello, ExtHello{nonce}.Encode(), DecodeExtHello)
-		comesBack(t, ExtShutdown{nonce}, TypeExtShutdown, ExtShutdown{nonce}.Encode(), DecodeExtShutdown)
+		shutdown := ExtShutdown{nonce, draw[bool](t)}
+		comesBack(t, shutdown, TypeExtShutdown, shutdown.Encode(), DecodeExtShutdown)
 
 		info := ExtInfo{
 			Nonce: nonce, RelayID: draw[RelayID](t), Cookie: cookie, SessionID: draw[uint32](t), PrivateTwin: draw[bool](t),
