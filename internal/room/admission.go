@@ -92,6 +92,7 @@ func (p *private) admit(relay relayclient.Status, self group.Member) error {
 		return p.addressTaken()
 	default:
 		a.done, a.checkAt = true, time.Time{}
+		p.group.Hold(now)
 	}
 	return nil
 }

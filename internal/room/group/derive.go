@@ -35,11 +35,11 @@ func (g *Group) derive() {
 	rank(cards, g.rules.pinsAddress, func(c *card) uint64 { return c.AddressSince })
 	var taken [256]bool
 	// Newcomers choose after the others' losers, so that they move nobody.
-	for _, settled := range []bool{true, false} {
+	for _, newcomers := range []bool{false, true} {
 		var losers []*card
 		for _, c := range cards {
 			switch {
-			case c.settled() != settled:
+			case (c.AddressSince == tentative) != newcomers:
 			case taken[c.Address]:
 				losers = append(losers, c)
 			default:

@@ -67,6 +67,7 @@ type Group struct {
 	self      roomkey.ID
 	opened    time.Time
 	returning bool
+	holding   bool
 	// invited is the key of the config's ticket. Charters say nothing until one has the number in floor.
 	invited ticketKey
 	floor   uint32
@@ -133,7 +134,7 @@ func (g *Group) refresh(now time.Time) {
 	if !g.edited {
 		g.mend(now)
 	}
-	// A card is mended at most for its ticket and then its claims, and an owner's signing is metered.
+	// A card is mended at most for its ticket and then each of its claims, and an owner's signing is metered.
 	for g.edited {
 		g.edited, g.stored, relist = false, nil, true
 		g.derive()

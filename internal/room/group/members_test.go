@@ -47,6 +47,54 @@ func TestANewcomerTakesNothingFromAnAbsentMemberWhateverItsClockSays(t *testing.
 	}
 }
 
+func TestWhoeverIsInTheRoomAloneKeepsItsPlaceAgainstANewcomer(t *testing.T) {
+	for seed := range uint64(24) {
+		n := unowned(t, seed)
+		if seed%2 == 1 {
+			var founder *pc
+			n, founder = owned(t, seed)
+			n.leave(founder)
+		}
+		n.loss, n.jitter = 0.3, 80*time.Millisecond
+		first, second := n.join("deck", 128), n.newPC("deck", 128)
+		first.Hold(n.now)
+		if seed%3 == 0 { // it has restarted, and is not yet back in the room
+			n.leave(first)
+			n.open(first)
+		}
+		if seed%8 < 6 {
+			second.skew = -year
+		} else { // it too has found nobody, but later
+			second.side = 1
+			n.visit(second).Hold(n.now)
+			n.leave(second)
+			second.side = 0
+		}
+		n.open(second)
+		for range 1000 {
+			if n.run(latency); first.host() != 128 || first.member(first.id).Name != "deck" {
+				t.Fatalf("with seed %d, the first holds %s", seed, first.list())
+			}
+		}
+		if n.want(first.list(), second); !first.Agreed(second.id) || !second.Agreed(first.id) {
+			t.Errorf("with seed %d they have not agreed", seed)
+		}
+	}
+}
+
+func TestOneWhoFoundNobodyTakesNothingFromThoseWhoWereAway(t *testing.T) {
+	n := unowned(t, 1)
+	deck := n.join("deck", 7)
+	deck.Hold(n.now)
+	n.leave(deck, n.join("bob", 2))
+	other := n.newPC("deck", 7)
+	other.skew = -year
+	n.visit(other).Hold(n.clock(other))
+	if n.want(n.visit(deck).list(), other); deck.host() != 7 || deck.member(deck.id).Name != "deck" {
+		t.Errorf("the list is %s", deck.list())
+	}
+}
+
 func TestABackdatedClaimLosesToAPinnedOne(t *testing.T) {
 	n, ann, bob, cat, eve := four(t)
 	n.leave(ann, bob)

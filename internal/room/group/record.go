@@ -28,6 +28,9 @@ const (
 	hashSize = 7
 	// tentative is the since of a newcomer's claims, which rank last.
 	tentative = math.MaxUint64
+	// held is added to the since of claims that are in use, though no member has admitted them. No clock shows
+	// as much, so they rank between the settled and the tentative.
+	held = 1 << 62
 
 	recordPurpose = "ghostlan record"
 	bearerPurpose = "ghostlan bearer"
@@ -86,9 +89,9 @@ func parseCard(raw []byte) *card {
 	return &c
 }
 
-func (c *card) settled() bool { return c.AddressSince != tentative }
+func (c *card) settled() bool { return c.AddressSince < held }
 
-// replaces puts any settled card above a tentative one, so that a member who has lost its storage gets its claims back.
+// replaces puts any settled card above any other, so that a member who has lost its storage gets its claims back.
 func (c *card) replaces(old *card) bool {
 	return old == nil || cmp.Or(trueFirst(old.settled(), c.settled()), cmp.Compare(c.Stamp, old.Stamp), c.hash.compare(old.hash)) > 0
 }

@@ -14,22 +14,30 @@ import (
 const (
 	// maxRenewals is for one visit: the first, and two for when storage was lost or rolled back.
 	maxRenewals = 3
-	// No clock shows a since above this. Outbidding one could overflow, and it ranks late anyway.
-	maxSince = 1 << 62
 	// Where nobody can remove a member, one who has lost its keys can have its name back after this time.
 	nameHold = 30 * 24 * time.Hour
 )
 
 func clock(now time.Time) uint64 { return uint64(max(now.Unix(), 0)) }
 
-// later returns a since that ranks after every claim that is known, whatever the clocks say.
+// later returns a since that ranks after every settled claim that is known, whatever the clocks say.
 func (g *Group) later(now time.Time) uint64 {
 	since := clock(now)
 	for _, c := range g.cards {
 		for _, other := range []uint64{c.NameSince, c.AddressSince} {
-			if other < maxSince {
+			if other < held {
 				since = max(since, other+1)
 			}
+		}
+	}
+	return since
+}
+
+// behind raises a since until it ranks after the others' claims to a label, of which some may be held.
+func (g *Group) behind(since uint64, label string) uint64 {
+	for id, c := range g.cards {
+		if id != g.self && c.label == label && c.NameSince != tentative {
+			since = max(since, c.NameSince+1)
 		}
 	}
 	return since
@@ -64,7 +72,10 @@ func (g *Group) renew(now time.Time) {
 	if old == nil || !old.settled() {
 		head := cardHead{Kind: kindCard, Public: g.config.Self.Public, NameSince: tentative, AddressSince: tentative, Address: wish}
 		if old != nil {
-			head.Stamp = old.Stamp
+			head.Stamp, head.NameSince = old.Stamp, g.head(now, g.config.Name).NameSince
+			if old.Address == wish {
+				head.AddressSince = old.AddressSince
+			}
 		}
 		g.prove(&head)
 		g.issue(now, head, g.config.Name)
@@ -86,8 +97,12 @@ func (g *Group) renew(now time.Time) {
 func (g *Group) head(now time.Time, name string) cardHead {
 	old := g.cards[g.self]
 	head := old.cardHead
-	if old.settled() && claimedLabel(name) != old.label {
-		head.NameSince = g.later(now)
+	switch label := claimedLabel(name); {
+	case label == old.label:
+	case old.settled():
+		head.NameSince = g.behind(g.later(now), label)
+	default:
+		head.NameSince = tentative
 	}
 	return head
 }
@@ -106,7 +121,11 @@ func (g *Group) mend(now time.Time) bool {
 		}
 		g.prove(&head)
 	case !own.settled() && (g.config.Settled || g.informed()):
-		head.Address, head.AddressSince, head.NameSince = address, g.later(now), g.later(now)
+		head.Address, head.AddressSince, head.NameSince = address, g.later(now), g.nameSince(g.later(now))
+	case !own.settled() && g.holding && own.AddressSince == tentative:
+		head.Address, head.AddressSince = address, held+clock(now)
+	case !own.settled() && g.holding && own.NameSince == tentative:
+		head.NameSince = min(g.nameSince(held+clock(now)), tentative-1)
 	case own.settled() && address != own.Address:
 		head.Address, head.AddressSince = address, g.later(now)
 	default:
@@ -114,6 +133,20 @@ func (g *Group) mend(now time.Time) bool {
 	}
 	g.issue(now, head, own.name)
 	return true
+}
+
+// nameSince is for a firmer claim to this member's label, which must not overtake whoever has it.
+func (g *Group) nameSince(since uint64) uint64 {
+	if g.places[g.self].named {
+		return since
+	}
+	return g.behind(since, g.cards[g.self].label)
+}
+
+// Hold says that the player has been told this PC's address and name. No newcomer can take them from then on.
+func (g *Group) Hold(now time.Time) {
+	g.holding = true
+	g.refresh(now)
 }
 
 // informed reports whether some member admits us and has shown us all that it holds.

@@ -73,6 +73,9 @@ func (s *story) step() {
 	if owners := slices.DeleteFunc(present, func(p *pc) bool { return !p.rules.owns(p.id) }); len(owners) > 0 {
 		owner = pick(s, owners)
 	}
+	if len(p.peers) == 0 {
+		p.Hold(s.clock(p))
+	}
 	target := pick(s, owner.Members()).ID
 	switch s.random.IntN(12) {
 	case 0, 1, 2:
