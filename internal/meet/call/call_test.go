@@ -176,6 +176,29 @@ func TestBothSidesLearnThatThereIsNoWayAndThenThatTheOtherHasGone(t *testing.T) 
 	}
 }
 
+func TestNoMarkGuessesAtTheNATBeforeTheLookupHasEnded(t *testing.T) {
+	host, guest := newSide("203.0.113.1:5000", true), newSide("203.0.113.2:5000", false)
+	guest.sights(host, true)
+	guest.leads.Sightings[0].Early = true
+	guest.run(answerWithin)
+	guest.leads.Sightings[0].Early, guest.leads.Symmetric = false, true
+	if guest.run(time.Second); !slices.Equal(guest.marks, []dht.Stance{dht.Symmetric}) || !guest.Finding(guest.now).Looking {
+		t.Errorf("it marked %v, and finds %+v", guest.marks, guest.Finding(guest.now))
+	}
+}
+
+func TestOneWhoHasOpenedPortsIsBehindASymmetricNAT(t *testing.T) {
+	host, guest := newSide("203.0.113.1:5000", true), newSide("203.0.113.2:5000", true)
+	guest.sights(host, true)
+	for marks := range 3 {
+		guest.leads.Sightings[0].Marks, guest.leads.Sightings[0].Stance = marks, dht.PortsOpen
+		guest.run(firstMarkGap)
+	}
+	if got := guest.Finding(guest.now); got != (Finding{Barred: 1, BothSymmetric: true}) {
+		t.Errorf("it finds %+v", got)
+	}
+}
+
 func TestALateMarkFromOneWhoHasLeftMeansNobody(t *testing.T) {
 	guest := newSide("203.0.113.2:5000", false)
 	guest.sights(newSide("203.0.113.1:5000", false), true)

@@ -59,6 +59,9 @@ func (c *Caller) followSightings(now time.Duration, leads Leads, keep func(netip
 				s.Marks = 0
 			}
 		}
+		if s.Early {
+			s.since = now // their time to answer starts with our first mark
+		}
 		marked := seen.Marks != s.Marks && !met
 		calling := marked || seen.News != s.News && !s.alive
 		if s.Sighting, c.sightings = seen, append(c.sightings, s); marked {
@@ -100,7 +103,7 @@ func (s *sighting) isAlive(now time.Duration) bool { return s.alive && now-s.hea
 // drive returns when it is next due.
 func (c *Caller) drive(now time.Duration, s *sighting) (at time.Duration) {
 	addrs := s.addresses()
-	if s.met || len(addrs) == 0 {
+	if s.met || s.Early || len(addrs) == 0 {
 		return never
 	}
 	at = never
@@ -157,7 +160,7 @@ type Finding struct {
 func (c *Caller) Finding(now time.Duration) (finding Finding) {
 	for _, s := range c.sightings {
 		// A NAT that keeps its ports for some destinations still gets its greetings first.
-		hopeless := c.symmetric && s.Stance == dht.Symmetric && now-s.aliveSince >= firstMarkGap
+		hopeless := c.symmetric && s.Stance != dht.Stable && now-s.aliveSince >= firstMarkGap
 		switch {
 		case s.met:
 		case !s.isAlive(now):

@@ -37,7 +37,7 @@ func (m *machine) lookAgain(t *topic) {
 		if n.dead() {
 			continue
 		}
-		n.asked, n.answered, n.announced = false, false, false
+		n.asked, n.retried, n.answered, n.announced = false, false, false, false
 	}
 	t.asked, t.settled, t.lookedAt = 0, false, m.now
 	t.seed(m.seeds(t.failures))
@@ -87,9 +87,19 @@ func (m *machine) lookUp(t *topic, atOnce int, reserve float64) (sent bool) {
 	}
 	if finished && !t.settled && slices.ContainsFunc(t.nodes, func(n *node) bool { return n.answered && n.holds() }) {
 		t.settled, t.searched, t.failures = true, true, 0
-		m.out.wait = 0 // other hours wait for this
+		m.stale, m.out.wait = true, 0 // marks and other hours wait for this
 	}
 	return sent
+}
+
+// retry gives the silent nodes a second query, once our own line is known to work. Else a few lost
+// packets would leave two members at different holders, deaf to each other until the next lookup.
+func (m *machine) retry(t *topic) {
+	for _, n := range t.nodes {
+		if n.silent() && !n.busy && !n.retried && m.heardAt >= n.askedAt+timeout && !m.isMember(n.addr) {
+			n.asked, n.retried = false, true
+		}
+	}
 }
 
 // failed reports whether the lookup has run out of nodes, with none to announce to.
@@ -105,6 +115,8 @@ func (m *machine) tend(t *topic) {
 		m.lookAgain(t)
 	} else if m.due(t.lookedAt + announceEvery) {
 		m.lookAgain(t)
+	} else if t.settled && (t == m.topics[0] || t.peopled) { // an empty hour is not worth the queries
+		m.retry(t)
 	}
 	m.lookUp(t, parallel, lookupReserve)
 	for rank, n := range t.holders() {

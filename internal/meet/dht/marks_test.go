@@ -102,3 +102,33 @@ func TestAMarkGoesToTheNodesThatBothUse(t *testing.T) {
 	b.markFor(a, PortsOpen)
 	s.within(7*time.Second, "the mark arrives", func() bool { return a.sighting(b).Marks == 1 })
 }
+
+func TestALookupThatLostPacketsStillEndsWhereTheOthersDo(t *testing.T) {
+	seeds(t, 8, func(t *testing.T, seed uint64) {
+		s := newSwarm(t, seed, 500, 0)
+		silence := func(dead bool, nodes []*simNode) {
+			for _, n := range nodes {
+				n.dead = dead
+			}
+		}
+		closest := s.holders(width - 1)
+		silence(true, closest)
+		a := s.join(Watch, symmetric)
+		s.within(10*time.Second, "the lookup ends", a.searched)
+		silence(false, closest)
+		b := s.join(Seek, symmetric)
+		s.within(10*time.Second, "they sight each other", func() bool { return a.sighting(b).Scattered && b.sighting(a).Scattered })
+		a.markFor(b, Symmetric)
+		b.markFor(a, Symmetric)
+		s.within(5*time.Second, "the marks arrive", func() bool { return a.sighting(b).Marks == 1 && b.sighting(a).Marks == 1 })
+	})
+}
+
+func TestASightingIsEarlyUntilItsLookupEnds(t *testing.T) {
+	s := newSwarm(t, 0, 12, 0)
+	a := s.join(Watch)
+	s.run(10 * time.Second)
+	b := s.join(Watch)
+	s.within(time.Second, "it is sighted early", func() bool { return b.sighting(a).Early })
+	s.within(time.Second, "the lookup ends", func() bool { return b.searched() && !b.sighting(a).Early })
+}

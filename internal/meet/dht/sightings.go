@@ -102,12 +102,13 @@ func (m *machine) gather() {
 // examine sorts an address's entries into marks for us, and ports.
 func (m *machine) examine(r *record) {
 	reporters := map[uint16]nodeSet{}
+	r.Early = true
 	for _, t := range m.topics {
 		entries := t.entries(r.Addr)
 		if len(entries) == 0 {
 			continue
 		}
-		if r.ports == nil && (!m.searched() || len(m.sweep.found) > 0) {
+		if r.Early = r.Early && !t.searched; r.ports == nil && (!m.searched() || len(m.sweep.found) > 0) {
 			r.Earlier = r.Earlier || slices.ContainsFunc(slices.Collect(maps.Values(entries)), func(e *entry) bool { return e.since == never })
 		}
 		m.takeMarks(r, t, entries)

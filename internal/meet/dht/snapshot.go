@@ -63,6 +63,8 @@ type Sighting struct {
 	Scattered bool
 	// Earlier says that it was there at our first lookup.
 	Earlier bool
+	// Early says that no lookup which found it has ended. A mark would go to the wrong nodes, and guess at our NAT.
+	Early bool
 	// News rises whenever a new port appears.
 	News int
 	// Marks rises with each new mark from that address to ours.

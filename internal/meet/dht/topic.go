@@ -45,8 +45,8 @@ type node struct {
 	// namedBy is set while only that node vouches for this one.
 	namedBy *node
 
-	// asked, answered and announced are about this lookup.
-	asked, answered, announced bool
+	// These are about this lookup.
+	asked, retried, answered, announced bool
 	// busy says that a query is out, and late that we have stopped waiting for it.
 	busy, late          bool
 	misses, refusals    int
