@@ -130,7 +130,7 @@ func (m *Mesh) handle(now time.Duration, s signal) (drop string) {
 		return ""
 	}
 	p := s.session.peer.Load()
-	switch s.kind {
+	switch m.noteSeat(p, s.via); s.kind {
 	case kindPing:
 		// Under the same keys, so that the answer confirms them.
 		m.control.signalOn(p, s.session, s.via, kindPong, nil)

@@ -28,8 +28,10 @@ type seat struct {
 	wanted
 	// foreign is set by a greeting under another secret, and doubts by a doubt.
 	foreign, doubts bool
-	answerAt        time.Duration
-	older           older
+	// met is set once a peer has been heard there.
+	met      bool
+	answerAt time.Duration
+	older    older
 }
 
 // wanted is someone who has been named to us, and is greeted until we meet.
@@ -101,6 +103,23 @@ func (m *Mesh) greetSeats(now time.Duration) (next time.Duration) {
 		}
 	}
 	return next
+}
+
+// findSeat is for a peer who has just been met. If that was not on the relay, it has cut short any handshake there.
+func (m *Mesh) findSeat(now time.Duration, p *peer, way link.Endpoint) {
+	if m.noteSeat(p, way); p.seat.Load() == 0 {
+		for n := range m.unmetSeats {
+			m.hello(now, link.Through(0).WithSeat(n), nil)
+		}
+	}
+}
+
+// noteSeat takes the way by which a peer's frame has come, whether or not it is a member yet.
+func (m *Mesh) noteSeat(p *peer, way link.Endpoint) {
+	if seat := &m.seats[way.Seat]; way.IsRelay() && way.Seat != 0 {
+		p.seat.Store(uint32(way.Seat))
+		m.news.Changed, seat.met = m.news.Changed || !seat.met, true
+	}
 }
 
 func (m *Mesh) countSeats(now time.Duration, presence *Presence) {

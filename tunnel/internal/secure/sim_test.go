@@ -58,7 +58,8 @@ type node struct {
 	born time.Duration
 	// address is both its seat and its address in the room, unless listedAs is set.
 	address, listedAs netip.Addr
-	news              News // all so far
+	news              News     // all so far
+	told              Presence // at the last news of a change
 	sender            *Sender
 	received          [][]byte
 	drops             map[string]int
@@ -167,6 +168,9 @@ func (n *node) SendAs(raw []byte, to link.Endpoint, _ link.Manner) {
 func (n *node) poll() {
 	datagrams, news, _ := n.Poll(n.now())
 	n.news.Notes, n.news.Full, n.news.Copied = append(n.news.Notes, news.Notes...), n.news.Full || news.Full, n.news.Copied || news.Copied
+	if news.Changed {
+		n.told = n.Presence(n.now())
+	}
 	for _, d := range datagrams {
 		n.SendAs(d.Data, d.To, d.Manner)
 	}
