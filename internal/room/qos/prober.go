@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/ghostlan/ghostlan/internal/sys/clock"
 	"github.com/ghostlan/ghostlan/internal/sys/wake"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 )
@@ -56,7 +57,7 @@ type ping struct {
 // New returns a Prober that sends to the relay with send, which must not block.
 func New(send func(datagram []byte)) *Prober {
 	return &Prober{
-		send: send, start: time.Now(), replies: rate.NewLimiter(replyBytesPerSecond, replyBurstBytes),
+		send: send, start: clock.Now(), replies: rate.NewLimiter(replyBytesPerSecond, replyBurstBytes),
 		wake: make(chan struct{}, 1), lookups: make(chan struct{}, maxLookups), line: make(chan struct{}, 1),
 		rates: map[uint32]rates{}, pings: map[uint32]ping{}, history: map[uint32]history{},
 		allSeries: map[uint32]*series{}, nextSeries: rand.Uint32(),
@@ -80,7 +81,7 @@ func (p *Prober) SetPeers(ids []uint32) {
 func (p *Prober) Ping(id uint32) time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if last := p.pings[id]; time.Since(last.when) < staleRounds*p.roundTime() {
+	if last := p.pings[id]; clock.Since(last.when) < staleRounds*p.roundTime() {
 		return last.rtt
 	}
 	return 0
@@ -134,7 +135,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 
 // Handle takes the payload of a probe from the relay.
 func (p *Prober) Handle(payload []byte) {
-	now := time.Now()
+	now := clock.Now()
 	probe, err := ghost.DecodeProbe(payload)
 	switch {
 	case err != nil:

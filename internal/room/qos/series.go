@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/ghostlan/ghostlan/internal/sys/clock"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 )
 
@@ -55,7 +56,7 @@ func (p *Prober) sendNext(t *series) bool {
 		return false
 	}
 	probe := ghost.Probe{Peer: t.peer, Token: t.number<<indexBits | uint32(len(t.samples)), ReplySize: uint16(t.replySize)}
-	t.samples = append(t.samples, sample{sent: time.Now()})
+	t.samples = append(t.samples, sample{sent: clock.Now()})
 	p.mu.Unlock()
 	p.send(probe.Encode(t.requestSize))
 	return true
