@@ -6,6 +6,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"crypto/sha256"
+	"debug/pe"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -24,10 +25,11 @@ const (
 	schemeKey      = `HKLM\SOFTWARE\Classes\ghostlan`
 	nrptKey        = `HKLM\SYSTEM\CurrentControlSet\Services\Dnscache\Parameters\DnsPolicyConfig\{6B1F2E0C-8D4A-4C57-9E35-67686F73746C}`
 
-	folder    = "Program Files/Ghostlan"
-	installed = `C:\Program Files\Ghostlan\ghostlan.exe`
-	shortcut  = "ProgramData/Microsoft/Windows/Start Menu/Programs/Ghostlan.lnk"
-	driver    = "stands in for wintun.dll"
+	folder     = "Program Files/Ghostlan"
+	installed  = `C:\Program Files\Ghostlan\ghostlan.exe`
+	windowless = `C:\Program Files\Ghostlan\ghostlanw.exe`
+	shortcut   = "ProgramData/Microsoft/Windows/Start Menu/Programs/Ghostlan.lnk"
+	driver     = "stands in for wintun.dll"
 )
 
 // makers stands in for Wintun's site. It serves nothing until told to.
@@ -90,11 +92,20 @@ func removeDriver(t *testing.T) {
 
 func expectMenuEntry(t *testing.T) {
 	t.Helper()
-	expect(t, 0, `"`+installed+`" ui --detach -- "%1"`, "reg", "query", schemeKey+`\shell\open\command`)
+	expect(t, 0, `"`+windowless+`" ui --detach -- "%1"`, "reg", "query", schemeKey+`\shell\open\command`)
 	expect(t, 0, "URL Protocol", "reg", "query", schemeKey)
+	for name, want := range map[string]uint16{"ghostlan.exe": pe.IMAGE_SUBSYSTEM_WINDOWS_CUI, "ghostlanw.exe": pe.IMAGE_SUBSYSTEM_WINDOWS_GUI} {
+		program, err := pe.Open(onC(folder + "/" + name))
+		must(t, err)
+		if got := program.OptionalHeader.(*pe.OptionalHeader64).Subsystem; got != want {
+			t.Errorf("%s is for subsystem %d", name, got)
+		}
+		must(t, program.Close())
+	}
+	expect(t, 0, `"running":true`, windowless, "service", "status", "--json")
 	link, err := os.ReadFile(onC(shortcut))
 	text := strings.ReplaceAll(string(link), "\x00", "") // it holds UTF-16
-	for _, want := range []string{installed, "ui --detach", "ghostlan.ico"} {
+	for _, want := range []string{windowless, "ui --detach", "ghostlan.ico"} {
 		if !strings.Contains(text, want) {
 			t.Errorf("the entry in the Start menu lacks %q: %v", want, err)
 		}

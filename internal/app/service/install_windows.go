@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"debug/pe"
 	"errors"
 	"fmt"
 	"io"
@@ -19,7 +20,9 @@ import (
 
 const (
 	programName = "ghostlan.exe"
-	driverName  = "wintun.dll"
+	// windowlessName is the same program without a console, for all that the desktop starts.
+	windowlessName = "ghostlanw.exe"
+	driverName     = "wintun.dll"
 	// appsEntry is written by the setup program.
 	appsEntry = `SOFTWARE\Microsoft\Windows\CurrentVersion\Uninstall\Ghostlan`
 )
@@ -137,7 +140,9 @@ func copyFiles(folder, self string, release wintunzip.Release, driver *wintunzip
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(folder, 0o755); err != nil {
+	console, errConsole := withSubsystem(program, pe.IMAGE_SUBSYSTEM_WINDOWS_CUI)
+	windowless, errWindowless := withSubsystem(program, pe.IMAGE_SUBSYSTEM_WINDOWS_GUI)
+	if err := errors.Join(errConsole, errWindowless, os.MkdirAll(folder, 0o755)); err != nil {
 		return err
 	}
 	if driver != nil {
@@ -145,7 +150,7 @@ func copyFiles(folder, self string, release wintunzip.Release, driver *wintunzip
 			return err
 		}
 	}
-	return replaceFile(filepath.Join(folder, programName), program)
+	return errors.Join(replaceFile(filepath.Join(folder, windowlessName), windowless), replaceFile(filepath.Join(folder, programName), console))
 }
 
 // Uninstall removes everything but the users' profiles. It goes on after a
@@ -206,7 +211,7 @@ func removeProgram() error {
 	_, err = editSystemPath(func(path string) string { return withoutFolder(path, folder) })
 	err = errors.Join(err, removeMenuEntry(folder))
 	archives, _ := filepath.Glob(filepath.Join(folder, "wintun-*.zip"))
-	for _, file := range append(archives, filepath.Join(folder, driverName), filepath.Join(folder, programName)) {
+	for _, file := range append(archives, filepath.Join(folder, driverName), filepath.Join(folder, windowlessName), filepath.Join(folder, programName)) {
 		err = errors.Join(err, discard(file))
 	}
 	_ = os.Remove(folder) // stays while it holds anything else

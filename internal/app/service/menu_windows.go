@@ -20,9 +20,8 @@ import (
 )
 
 const (
-	iconName  = "ghostlan.ico"
-	schemeKey = `SOFTWARE\Classes\ghostlan`
-	// The console's window lasts only until the page's server has been started.
+	iconName      = "ghostlan.ico"
+	schemeKey     = `SOFTWARE\Classes\ghostlan`
 	menuArguments = "ui --detach"
 )
 
@@ -36,7 +35,7 @@ func shortcutPath() (string, error) {
 
 // addMenuEntry also makes the page the handler of invites.
 func addMenuEntry(folder string) error {
-	program, picture := filepath.Join(folder, programName), filepath.Join(folder, iconName)
+	program, picture := filepath.Join(folder, windowlessName), filepath.Join(folder, iconName)
 	return errors.Join(
 		replaceFile(picture, icon.ICO),
 		setMachineValue(schemeKey, "", "URL:Ghostlan invite"),
@@ -107,9 +106,8 @@ func writeShortcut(program, picture string) error {
 			return fmt.Errorf("the shortcut's %s: %w", name, err)
 		}
 	}
-	_, errStyle := shortcut.PutProperty("WindowStyle", windows.SW_SHOWMINNOACTIVE)
 	_, err = shortcut.CallMethod("Save")
-	return errors.Join(errStyle, err)
+	return err
 }
 
 // runElevated returns once Windows has an administrator's consent, and has started the program.
