@@ -41,6 +41,9 @@ var (
 	reservedName = regexp.MustCompile(`(?i)^(?:con|prn|aux|nul|(?:com|lpt)[0-9¹²³]) *(?:\.|$)`)
 )
 
+// ErrNoProfile is the cause of an error about a profile that does not exist.
+var ErrNoProfile = errors.New("no such profile")
+
 // folder is where the profiles are, as it was when it was opened.
 type folder struct {
 	path  string
@@ -144,7 +147,7 @@ func listFiles(path string) ([]file, error) {
 	var files []file
 	for _, name := range names {
 		match := fileName.FindStringSubmatch(name)
-		if match == nil || checkProfileName(match[1]) != nil {
+		if match == nil || strings.ContainsAny(name[:1], ".~") { // an editor's own file
 			continue
 		}
 		if format, ok := document.Formats[strings.ToLower(match[2])]; ok {
@@ -186,6 +189,16 @@ func (f *folder) find(name string) (*file, error) {
 	return found, nil
 }
 
+// pick is need, but also takes a file's own name, which is the only way to one that is misnamed.
+func (f *folder) pick(name string) (*file, error) {
+	if i := slices.IndexFunc(f.files, func(each file) bool { return filepath.Base(each.path) == name }); i >= 0 {
+		return &f.files[i], nil
+	} else if fileName.MatchString(name) && !LooksLikeInvite(name) {
+		return nil, fault.Newf(fault.BadProfile, "there is no file %q in %s", name, f.path).Fix("%s", fault.MakeProfile).Because(ErrNoProfile)
+	}
+	return f.need(name)
+}
+
 // need is find for a profile that must exist.
 func (f *folder) need(name string) (*file, error) {
 	if found, err := f.find(name); found != nil || err != nil {
@@ -199,7 +212,7 @@ func (f *folder) need(name string) (*file, error) {
 	if guess := document.Nearest(strings.ToLower(name), names); guess != "" {
 		advice = fault.Textf("did you mean %s?", guess)
 	}
-	return nil, fault.Newf(fault.BadProfile, "there is no profile %q in %s", name, f.path).Fix("%s", advice)
+	return nil, fault.Newf(fault.BadProfile, "there is no profile %q in %s", name, f.path).Fix("%s", advice).Because(ErrNoProfile)
 }
 
 func (f *file) read() ([]byte, error) {

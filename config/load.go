@@ -14,6 +14,15 @@ import (
 // named default, if there is one. flags maps keys to text as typed, with commas
 // between the items of a list.
 func Load(profile string, flags map[string]string) (Settings, error) {
+	return load(profile, flags, false)
+}
+
+// LoadOpen is Load for a relay's open rooms. A saved password is left out, and a saved invite only says where its relay is.
+func LoadOpen(profile string, flags map[string]string) (Settings, error) {
+	return load(profile, flags, true)
+}
+
+func load(profile string, flags map[string]string, open bool) (Settings, error) {
 	fromFlags, err := flagLayer(flags)
 	if err != nil {
 		return Settings{}, err
@@ -26,6 +35,11 @@ func Load(profile string, flags map[string]string) (Settings, error) {
 	if err != nil {
 		return Settings{}, err
 	}
+	if open {
+		if err := dropSecrets(fromFile, fromVariables); err != nil {
+			return Settings{}, err
+		}
+	}
 	given := []string{}
 	for _, key := range keys {
 		// A variable's relay or room is where to go when nothing else says.
@@ -37,6 +51,21 @@ func Load(profile string, flags map[string]string) (Settings, error) {
 	settings, err := merge([]layer{fromFile, fromVariables, fromFlags})
 	settings.Given = given
 	return settings, err
+}
+
+func dropSecrets(layers ...layer) error {
+	invite, err := expandInvite(layers)
+	for _, each := range layers {
+		if each.has(keyInvite) && invite.Relay == "" {
+			delete(each.values, keyRelay)
+		}
+		if each.has(keyInvite) && invite.Secret != nil {
+			delete(each.values, keyRoom)
+		}
+		delete(each.values, keyInvite)
+		delete(each.values, keyPassword)
+	}
+	return err
 }
 
 // merge takes layers from the weakest to the strongest.

@@ -20,8 +20,13 @@ type Profile struct {
 	Path string
 	// Problem is why Load would refuse it, or nil.
 	Problem error
+	// Misnamed says that the Problem is the file's name, which is another's too or cannot be a profile's.
+	Misnamed bool
 	// Dropped holds the keys that SetProfile removed along with their relay.
 	Dropped []string
+	// After a repair, Notes are the Draft's, and Kept is the path of the file as it was.
+	Notes []string
+	Kept  string
 }
 
 // ListProfiles returns the player's profiles, sorted by file name.
@@ -35,7 +40,9 @@ func ListProfiles() ([]Profile, error) {
 	for i, file := range folder.files {
 		profiles[i] = file.describe()
 		if _, err := folder.find(file.name); err != nil {
-			profiles[i].Problem = err
+			if profiles[i].Problem, profiles[i].Misnamed = err, true; checkProfileName(file.name) != nil {
+				profiles[i].Problem = file.fail(fault.New(fault.BadUsage, "has a name that no profile can have").Fix("rename it, with only letters, digits, spaces, dots, - and _"))
+			}
 		}
 	}
 	return profiles, nil
@@ -63,37 +70,79 @@ func SetProfile(name string, values map[string]string) (Profile, error) {
 	} else if data, err = target.read(); err != nil {
 		return Profile{}, err
 	}
-	data, dropped, err := target.edit(data, values)
+	return target.save(data, values)
+}
+
+func (f *file) save(data []byte, values map[string]string) (Profile, error) {
+	data, dropped, err := f.edit(data, values)
+	if err == nil {
+		err = writeFile(f.path, orDefaults(data))
+	}
 	if err != nil {
 		return Profile{}, err
 	}
-	if document.Blank(data) { // its last key has gone, and an empty file counts as damaged
-		data = []byte("# Every setting has its default.\n")
-	}
-	if err := atomicfile.Write(target.path, data, 0o600); err != nil {
-		return Profile{}, fault.Newf(fault.Storage, "cannot save %s, so nothing changed: %v", target.path, err).
-			Fix("check the folder's permissions and free space")
-	}
-	saved := target.describe()
+	saved := f.describe()
 	saved.Dropped = dropped
 	return saved, nil
 }
 
-// RemoveProfile deletes a profile's file.
-func RemoveProfile(name string) (Profile, error) {
+// orDefaults fills a file whose last key has gone, since an empty one counts as damaged.
+func orDefaults(data []byte) []byte {
+	if document.Blank(data) {
+		return []byte("# Every setting has its default.\n")
+	}
+	return data
+}
+
+func writeFile(path string, data []byte) error {
+	if err := atomicfile.Write(path, data, 0o600); err != nil {
+		return fault.Newf(fault.Storage, "cannot save %s, so nothing changed: %v", path, err).Fix("check the folder's permissions and free space")
+	}
+	return nil
+}
+
+// changeProfile keeps other changes out while it acts on the profile with that name, or that file's name.
+func changeProfile(name string, change func(*folder, *file) (Profile, error)) (Profile, error) {
 	folder, err := enterFolder(true)
 	if err != nil {
 		return Profile{}, err
 	}
 	defer folder.close()
-	target, err := folder.need(name)
+	target, err := folder.pick(name)
 	if err != nil {
 		return Profile{}, err
 	}
-	if err := os.Remove(target.path); err != nil {
-		return Profile{}, fault.Newf(fault.Storage, "cannot %v", err).Fix("check the folder's permissions")
-	}
-	return Profile{Name: target.name, Path: target.path}, nil
+	return change(folder, target)
+}
+
+// RemoveProfile deletes a profile, which it finds by its name or by its file's, and any copy that a repair has kept.
+func RemoveProfile(name string) (Profile, error) {
+	return changeProfile(name, func(_ *folder, target *file) (Profile, error) {
+		if err := os.Remove(target.path); err != nil {
+			return Profile{}, fault.Newf(fault.Storage, "cannot %v", err).Fix("check the folder's permissions")
+		}
+		_ = os.Remove(target.path + keptEnding) // there seldom is one
+		return Profile{Name: target.name, Path: target.path}, nil
+	})
+}
+
+// RenameProfile gives a profile, which it finds by its name or by its file's, a name that no other has.
+func RenameProfile(name, newName string) (Profile, error) {
+	return changeProfile(name, func(folder *folder, target *file) (Profile, error) {
+		if err := checkProfileName(newName); err != nil {
+			return Profile{}, err
+		}
+		if slices.ContainsFunc(folder.files, func(other file) bool { return other.path != target.path && strings.EqualFold(other.name, newName) }) {
+			return Profile{}, fault.New(fault.BadUsage, "a profile has that name already").Fix("choose another")
+		}
+		ending := strings.TrimPrefix(filepath.Base(target.path), target.name)
+		renamed := file{name: newName, path: filepath.Join(folder.path, newName+ending), format: target.format}
+		if err := os.Rename(target.path, renamed.path); err != nil {
+			return Profile{}, fault.Newf(fault.Storage, "cannot %v", err).Fix("check the folder's permissions")
+		}
+		_ = os.Rename(target.path+keptEnding, renamed.path+keptEnding) // there seldom is one
+		return renamed.describe(), nil
+	})
 }
 
 // MissingProfile returns why Load would not find the profile, or nil if there is a file of that name.
@@ -137,6 +186,10 @@ func (f *file) load() (layer, error) {
 	if err != nil {
 		return layer{}, err
 	}
+	return f.layerOf(data)
+}
+
+func (f *file) layerOf(data []byte) (layer, error) {
 	// With every key at its default, it would lead to an open room on a stranger's relay.
 	if document.Blank(data) {
 		return layer{}, f.fail(fault.New(fault.BadUsage, "is empty, as a failed save leaves it").
@@ -157,10 +210,19 @@ func (f *file) parse(data []byte) ([]document.Entry, error) {
 	return entries, nil
 }
 
-func (f *file) describe() Profile {
-	loaded, err := f.load()
+// mistake returns why Load would refuse the file if it held data.
+func (f *file) mistake(data []byte) error {
+	loaded, err := f.layerOf(data)
 	if err == nil {
 		_, err = expandInvite([]layer{loaded})
+	}
+	return err
+}
+
+func (f *file) describe() Profile {
+	data, err := f.read()
+	if err == nil {
+		err = f.mistake(data)
 	}
 	return Profile{Name: f.name, Path: f.path, Problem: err}
 }

@@ -16,6 +16,8 @@ import (
 	"github.com/ghostlan/ghostlan/internal/relay"
 )
 
+var errNotOpen = fault.New(fault.BadUsage, "that password or invite is for a private room").Fix("drop it, or --open")
+
 func newConnectCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "connect [INVITE|ROOM|PROFILE]",
@@ -27,15 +29,16 @@ through outages and restarts, until you disconnect or join another.
 Paste the whole message that holds an invite, or give - to read it from standard
 input. Every private room is saved: its code takes you back, as you left it.
 
-If nothing names a relay, an open room is on the default one, which is public
-and not Ghostlan's. With a password, name the relay.`,
+A code without a password leads to an open room. If nothing names a relay, that
+is on the default one, which is public and not Ghostlan's. With a password, name
+the relay.`,
 		Example: `  ghostlan connect ghostlan://room/SK8ER42/TOKEN
   ghostlan connect SK8ER42
   ghostlan connect --relay relay.example.net --room SK8ER42 --game-port 2342
   sudo ghostlan connect --foreground doom`,
 		ValidArgsFunction: completeRoomsAndProfiles,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 1 && entry.MayBeSaved(args[0]) {
+			if len(args) == 1 && entry.MayBeSaved(args[0]) && !cmd.Flags().Changed("open") {
 				if noProfile := config.MissingProfile(args[0]); noProfile != nil {
 					return returnTo(cmd, args[0], noProfile)
 				}
@@ -44,6 +47,9 @@ and not Ghostlan's. With a password, name the relay.`,
 			if err != nil {
 				return err
 			}
+			if open, _ := cmd.Flags().GetBool("open"); open && (settings.Password != "" || settings.Secret != nil) {
+				return errNotOpen
+			}
 			request, err := entry.Join(settings)
 			if err != nil {
 				return err
@@ -51,6 +57,7 @@ and not Ghostlan's. With a password, name the relay.`,
 			return enterRoom(cmd, settings, request, printJoined)
 		},
 	}
+	cmd.Flags().Bool("open", false, "join an open room, whatever password or invite the profile holds")
 	addRoomFlags(cmd)
 	return cmd
 }
@@ -107,7 +114,9 @@ relay itself, which your friends must be able to reach.`,
 			if err != nil {
 				return err
 			}
-			return enterRoom(cmd, settings, request, printHosted)
+			return enterRoom(cmd, settings, request, func(ctx context.Context, cmd *cobra.Command, status control.Status) error {
+				return printHosted(ctx, cmd, status, settings)
+			})
 		},
 	}
 	cmd.Flags().BoolVar(&hosting.Open, "open", false, "make an open room: no secret, no encryption, one UDP port")
@@ -166,7 +175,7 @@ func enterRoom(cmd *cobra.Command, settings config.Settings, request control.Con
 }
 
 // printHosted treats a missing invite as a warning, since the room is up.
-func printHosted(ctx context.Context, cmd *cobra.Command, status control.Status) error {
+func printHosted(ctx context.Context, cmd *cobra.Command, status control.Status, settings config.Settings) error {
 	invite, err := daemonClient().Invite(ctx)
 	if err != nil {
 		status.Warnings = append(status.Warnings, fault.From(err))
@@ -179,7 +188,22 @@ func printHosted(ctx context.Context, cmd *cobra.Command, status control.Status)
 		printWelcome(out, status)
 		if err == nil {
 			printInvite(out, "Your friends join with:", invite)
+			printDirections(out, entry.DirectionsTo(invite.Invite), settings)
 		}
 		mentionSaved(out, status)
 	})
+}
+
+// printDirections is for a host who has chosen a code or a password, and may think that friends need no more.
+func printDirections(out io.Writer, to *entry.Directions, settings config.Settings) {
+	switch {
+	case to == nil && settings.Room != "":
+		fmt.Fprintln(out, "\nThey need that invite. The code alone leads to another room, an open one.")
+	case to != nil && (settings.Password != "" || settings.Room != ""):
+		last := fmt.Sprint("--game-port ", to.GamePort)
+		if to.GamePort == 0 {
+			last = "--password-file -"
+		}
+		fmt.Fprintf(out, "\nWithout the invite, they need all of this:\n\n  ghostlan connect --relay %s --room %s %s%s\n", to.Relay, to.Room, last, when(to.Token, " --token-file FILE"))
+	}
 }

@@ -12,16 +12,20 @@ import (
 	"github.com/ghostlan/ghostlan/internal/fault"
 )
 
-// profileReport is a profile in the JSON of list, set and remove.
+const maxProfileArgs = 64
+
+// profileReport is a profile in the JSON of every subcommand but show.
 type profileReport struct {
 	Name    string       `json:"name"`
 	Path    string       `json:"path"`
 	Error   *fault.Error `json:"error,omitempty"`
 	Dropped []string     `json:"dropped,omitempty"`
+	Notes   []string     `json:"notes,omitempty"`
+	Kept    string       `json:"kept,omitempty"`
 }
 
 func reportProfile(profile config.Profile) profileReport {
-	return profileReport{Name: profile.Name, Path: profile.Path, Error: fault.From(profile.Problem), Dropped: profile.Dropped}
+	return profileReport{Name: profile.Name, Path: profile.Path, Error: fault.From(profile.Problem), Dropped: profile.Dropped, Notes: profile.Notes, Kept: profile.Kept}
 }
 
 func newProfileCommand() *cobra.Command {
@@ -33,10 +37,10 @@ The profile named default is used when a command names none.`,
 		Example: `  ghostlan profile set doom room=SK8ER42 game_port=2342
   ghostlan connect doom`,
 		// Without these, cobra answers a mistyped subcommand with help and success.
-		Args: profileArgs(0, 0, "list, show, set or remove"),
+		Args: profileArgs(0, 0, "list, show, set, repair, rename or remove"),
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newProfileListCommand(), newProfileShowCommand(), newProfileSetCommand(), newProfileRemoveCommand())
+	cmd.AddCommand(newProfileListCommand(), newProfileShowCommand(), newProfileSetCommand(), newProfileRepairCommand(), newProfileRenameCommand(), newProfileRemoveCommand())
 	for _, sub := range cmd.Commands() {
 		jsonFlag(sub)
 	}
@@ -121,7 +125,6 @@ for NAME.`,
 }
 
 func newProfileSetCommand() *cobra.Command {
-	const maxArgs = 64
 	var long strings.Builder
 	long.WriteString(`Change a profile, or make it. Nothing is saved unless every value is good.
 
@@ -143,18 +146,47 @@ Keys:`)
   ghostlan profile set default name=Alice
   ghostlan profile set friday invite=-
   ghostlan profile set doom room=`,
-		Args:              profileArgs(2, maxArgs, "a name and one KEY=VALUE for each change"),
+		Args:              profileArgs(2, maxProfileArgs, "a name and one KEY=VALUE for each change"),
 		ValidArgsFunction: completeAssignments,
+		RunE:              saveWith(config.SetProfile),
+	}
+}
+
+func newProfileRepairCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "repair NAME [KEY=VALUE...]",
+		Short: "Mend a profile's syntax and misspelt keys",
+		Long: `Write a broken profile again as it was most likely meant, and say what changed.
+The file as it was is kept beside it. A value that is wrong, or a secret that
+could be read in two ways, must be given as KEY=VALUE, or nothing is saved.`,
+		Example:           "  ghostlan profile repair doom\n  ghostlan profile repair doom password=-",
+		Args:              profileArgs(1, maxProfileArgs, "a name, and any KEY=VALUE to change"),
+		ValidArgsFunction: completeAssignments,
+		RunE:              saveWith(config.ReviseProfile),
+	}
+}
+
+func saveWith(save func(string, map[string]string) (config.Profile, error)) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		values, err := readAssignments(cmd, args[1:])
+		if err != nil {
+			return err
+		}
+		profile, err := save(args[0], values)
+		return printProfileChange(cmd, "Saved", profile, err)
+	}
+}
+
+func newProfileRenameCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "rename NAME|FILE NEW",
+		Short:             "Give a profile another name",
+		Example:           "  ghostlan profile rename doom friday\n  ghostlan profile rename 'doom (2).toml' doom2",
+		Args:              profileArgs(2, 2, "a profile's name or its file's, and the new name"),
+		ValidArgsFunction: completeProfiles,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			values, err := readAssignments(cmd, args[1:])
-			if err != nil {
-				return err
-			}
-			profile, err := config.SetProfile(args[0], values)
-			if err != nil {
-				return err
-			}
-			return printProfileChange(cmd, "Saved", profile)
+			profile, err := config.RenameProfile(args[0], args[1])
+			return printProfileChange(cmd, "Renamed to", profile, err)
 		},
 	}
 }
@@ -210,26 +242,31 @@ func completeAssignments(cmd *cobra.Command, args []string, prefix string) ([]co
 
 func newProfileRemoveCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:               "remove NAME",
+		Use:               "remove NAME|FILE",
 		Short:             "Delete a profile",
 		Example:           "  ghostlan profile remove doom",
 		Args:              profileArgs(1, 1, "one profile's name"),
 		ValidArgsFunction: completeProfiles,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			profile, err := config.RemoveProfile(args[0])
-			if err != nil {
-				return err
-			}
-			return printProfileChange(cmd, "Removed", profile)
+			return printProfileChange(cmd, "Removed", profile, err)
 		},
 	}
 }
 
-func printProfileChange(cmd *cobra.Command, verb string, profile config.Profile) error {
-	if wantsJSON(cmd) {
+func printProfileChange(cmd *cobra.Command, verb string, profile config.Profile, err error) error {
+	if err != nil {
+		return err
+	} else if wantsJSON(cmd) {
 		return printJSON(cmd, reportProfile(profile))
 	}
-	_, err := fmt.Fprintln(cmd.OutOrStdout(), verb, profile.Path)
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), verb, profile.Path)
+	for _, note := range profile.Notes {
+		fmt.Fprintln(cmd.ErrOrStderr(), sentence(note)+".")
+	}
+	if profile.Kept != "" {
+		fmt.Fprintln(cmd.ErrOrStderr(), "The file as it was is", profile.Kept)
+	}
 	if len(profile.Dropped) > 0 {
 		fmt.Fprintln(cmd.ErrOrStderr(), "Removed along with the old relay:", strings.Join(profile.Dropped, ", "))
 	}

@@ -112,7 +112,7 @@ func TestInviteArgument(t *testing.T) {
 func TestProfileUsageErrors(t *testing.T) {
 	t.Setenv("GHOSTLAN_CONFIG_DIR", t.TempDir())
 	for line, want := range map[string]string{
-		"shwo":                          "list, show, set or remove",
+		"shwo":                          "list, show, set, repair, rename or remove",
 		"set p":                         "KEY=VALUE",
 		"set p password=my hunter2":     "word 2",
 		"set p room=A Room=B":           "repeats a key",

@@ -68,7 +68,7 @@ func printRooms(out io.Writer, rooms []relayclient.Room, lan bool) {
 		fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", room.Code, room.Relay, room.Members, names)
 	}
 	table.Flush()
-	fmt.Fprintln(out, "\nJoin one with: ghostlan connect --relay RELAY --room ROOM --game-port PORT")
+	fmt.Fprintln(out, "\nJoin one with: ghostlan connect --open --relay RELAY --room ROOM --game-port PORT")
 	if lan {
 		fmt.Fprintf(out, "Private rooms are not listed, and need their invite. Their host shows as an empty %s.\n", ghost.LobbyRoom)
 	}

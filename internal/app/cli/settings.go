@@ -105,6 +105,9 @@ func loadSettings(cmd *cobra.Command, args []string) (config.Settings, error) {
 	if err != nil {
 		return config.Settings{}, err
 	}
+	if open, _ := cmd.Flags().GetBool("open"); cmd.Name() == "rooms" || open && cmd.Name() == "connect" {
+		return config.LoadOpen(profile, flags)
+	}
 	return config.Load(profile, flags)
 }
 
@@ -192,7 +195,7 @@ func completeProfiles(_ *cobra.Command, args []string, prefix string) ([]cobra.C
 	profiles, _ := config.ListProfiles() // a shell has nowhere to show an error
 	var names []cobra.Completion
 	for _, profile := range profiles {
-		if strings.HasPrefix(strings.ToLower(profile.Name), strings.ToLower(prefix)) {
+		if !profile.Misnamed && strings.HasPrefix(strings.ToLower(profile.Name), strings.ToLower(prefix)) {
 			names = append(names, profile.Name)
 		}
 	}

@@ -35,7 +35,40 @@ func Join(settings config.Settings) (control.ConnectRequest, error) {
 		return control.ConnectRequest{}, fault.New(fault.BadUsage, "a password needs the room's code").
 			Fix("add %s, or make a room with %s", fault.Setting("room"), fault.Host)
 	}
+	if settings.Room == "" && !settings.RelayNamed {
+		return control.ConnectRequest{}, ErrNoRoom
+	}
 	return newRequest(settings, settings.Secret != nil || settings.Password != "")
+}
+
+// ErrNoRoom keeps a join that names nothing from making an unencrypted room.
+var ErrNoRoom = fault.New(fault.BadUsage, "nothing says which room to join").
+	Fix("give the invite that your friend sent you, or make a room with %s", fault.Host).About("invite")
+
+// Amend returns the request that enters the present room again, with the settings that were given.
+func Amend(settings config.Settings) (control.ConnectRequest, error) {
+	request, err := Return("", settings)
+	request.Rejoin = true
+	return request, err
+}
+
+// Directions are what friends must type who join by a room's code instead of its invite.
+type Directions struct {
+	Relay string `json:"relay"`
+	Room  string `json:"room"`
+	// GamePort is 0 in a private room, which takes its password instead.
+	GamePort uint16 `json:"game_port"`
+	// Token says that the relay asks for one.
+	Token bool `json:"token"`
+}
+
+// DirectionsTo returns nil for a room that only its invite leads to.
+func DirectionsTo(invite string) *Directions {
+	room, err := config.ParseInvite(invite)
+	if err != nil || room.Ticket.Number != 0 {
+		return nil
+	}
+	return &Directions{Relay: room.Relay, Room: room.Room, GamePort: room.GamePort, Token: room.Token != ""}
 }
 
 // savedName is a room's code, with the ending that tells two of one code apart.

@@ -84,3 +84,9 @@ func TestASavedRoomTakesNoPlaceFromTheDefaultProfile(t *testing.T) {
 		t.Errorf("with another room's flags: %v", err)
 	}
 }
+
+func TestAJoinThatNamesNothingMakesNoRoom(t *testing.T) {
+	if _, err := Join(load(t, map[string]string{"name": "Zoë"}, nil)); !fault.Is(err, fault.BadUsage) || fault.From(err).Field != "invite" {
+		t.Errorf("got %v", err)
+	}
+}

@@ -77,7 +77,8 @@ func listProfiles(context.Context, nothing) ([]profile, error) {
 	saved, err := config.ListProfiles()
 	list := []profile{}
 	for _, each := range saved {
-		values, err := config.ReadProfile(each.Name)
+		draft, err := config.ReadProfile(each.Name)
+		values := draft.Values
 		if err != nil {
 			values = map[string]string{} // each.Problem says why
 		}
