@@ -2,7 +2,9 @@ name: CI
 
 on:
   push:
+    branches: ['**']
   pull_request:
+  workflow_call: # release.yml runs all of this for a tag
 
 permissions:
   contents: read
@@ -21,7 +23,7 @@ jobs:
           node-version: 22
       - run: .ci/run
 
-  release:
+  packages:
     runs-on: ubuntu-24.04
     timeout-minutes: 20
     steps:
@@ -34,7 +36,7 @@ jobs:
       - run: sudo apt-get update -q && sudo apt-get install -qy --no-install-recommends nsis zip
       - name: Fetch Wintun, whose hash the build checks
         run: curl --fail --location --retry 3 --output "$RUNNER_TEMP/wintun.zip" "$(grep -o 'https://[^"]*\.zip' internal/sys/wintunzip/wintunzip.go)"
-      - run: make dist WINTUN_ZIP="$RUNNER_TEMP/wintun.zip"
+      - run: make dist WINTUN_ZIP="$RUNNER_TEMP/wintun.zip" REPOSITORY="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
       - uses: actions/upload-artifact@v4
         with:
           name: dist
@@ -42,8 +44,14 @@ jobs:
           if-no-files-found: error
 
   windows:
-    needs: release
-    runs-on: windows-2025
+    needs: packages
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - {runner: windows-2025, arch: amd64}
+          - {runner: windows-11-arm, arch: arm64}
+    runs-on: ${{ matrix.runner }}
     timeout-minutes: 30
     defaults:
       run:
@@ -63,7 +71,7 @@ jobs:
       - name: Install silently
         run: |
           Set-NetFirewallProfile -All -Enabled True # as on a player's PC
-          $setup = Start-Process (Get-Item dist/*_setup.exe) /S -PassThru -Wait
+          $setup = Start-Process (Get-Item dist/*_${{ matrix.arch }}_setup.exe) /S -PassThru -Wait
           if ($setup.ExitCode -ne 0) { throw "setup ended with $($setup.ExitCode)" }
           "$env:ProgramFiles\Ghostlan" >> $env:GITHUB_PATH
 
@@ -90,19 +98,3 @@ jobs:
             [Environment]::GetEnvironmentVariable('Path', 'Machine') -split ';' -like '*\Ghostlan'
           )
           if ($left) { throw "left behind: $left" }
-
-  publish:
-    if: startsWith(github.ref, 'refs/tags/v')
-    needs: [test, windows]
-    runs-on: ubuntu-24.04
-    timeout-minutes: 10
-    permissions:
-      contents: write
-    steps:
-      - uses: actions/download-artifact@v5
-        with:
-          name: dist
-          path: dist
-      - run: gh release create "$GITHUB_REF_NAME" dist/* --draft --repo "$GITHUB_REPOSITORY" --title "$GITHUB_REF_NAME" --generate-notes
-        env:
-          GH_TOKEN: ${{ github.token }}

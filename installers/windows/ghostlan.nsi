@@ -1,6 +1,7 @@
-; The setup program; build.sh gives it VERSION, FILES and OUTPUT. The work is
-; done by `ghostlan service install`, so a bare binary installs the same way.
+; The setup program; build.sh gives it VERSION, ARCH, FILES and OUTPUT. The work
+; is done by `ghostlan service install`, so a bare binary installs the same way.
 
+; Windows 11 on Arm runs this too.
 Target amd64-unicode
 SetCompressor /SOLID zlib
 SetDateSave off
@@ -20,18 +21,25 @@ ShowUninstDetails show
 
 Var Advice
 
-; Leaves the exit code in $0. A silent run may be the system's, so it loads no
+; Leaves the exit code in $0, and shows what the program said. This loads no
 ; plug-in: those come from a temporary folder that other users can reach.
 !macro RunService VERB
 	StrCpy $0 1
-	${If} ${Silent}
-		ExecWait '"$INSTDIR\setup\ghostlan.exe" service ${VERB}' $0
-	${Else}
-		nsExec::ExecToLog '"$INSTDIR\setup\ghostlan.exe" service ${VERB}'
-		Pop $0
-	${EndIf}
+	SetDetailsPrint none
+	ExecWait '"$INSTDIR\setup\ghostlanw.exe" service setup-${VERB} "$INSTDIR\setup\log.txt"' $0
+	SetDetailsPrint listonly
+	ClearErrors
+	FileOpen $1 "$INSTDIR\setup\log.txt" r
+	${DoUntil} ${Errors}
+		FileReadUTF16LE $1 $2
+		StrCpy $2 $2 -1
+		DetailPrint $2
+	${Loop}
+	FileClose $1
+	SetDetailsPrint none
 	SetOutPath "$INSTDIR"
 	RMDir /r "$INSTDIR\setup"
+	SetDetailsPrint both
 !macroend
 
 !define MUI_ICON ../icon/ghostlan.ico
@@ -39,6 +47,9 @@ Var Advice
 !define MUI_WELCOMEPAGE_TEXT "Ghostlan puts this PC on a virtual LAN with your friends, for games that only know local play.$\r$\n$\r$\nSetup installs a background service, an entry in the Start menu and the ghostlan command. An earlier version is upgraded, and rejoins its room."
 !define MUI_FINISHPAGE_TEXT "$Advice"
 !define MUI_FINISHPAGE_TEXT_LARGE
+!define MUI_FINISHPAGE_RUN
+!define MUI_FINISHPAGE_RUN_TEXT "Open Ghostlan"
+!define MUI_FINISHPAGE_RUN_FUNCTION OpenAsThePlayer
 !insertmacro MUI_PAGE_WELCOME
 !insertmacro MUI_PAGE_INSTFILES
 !insertmacro MUI_PAGE_FINISH
@@ -50,6 +61,19 @@ Var Advice
 ; run as the system.
 Function .onInit
 	StrCpy $INSTDIR "$PROGRAMFILES64\Ghostlan"
+	; An emulated program is told of an x86 processor, but the registry has the real one.
+	ReadRegStr $0 HKLM "SYSTEM\CurrentControlSet\Control\Session Manager\Environment" PROCESSOR_ARCHITECTURE
+	${If} ${ARCH} == arm64
+	${AndIf} $0 != ARM64
+		MessageBox MB_OK|MB_ICONSTOP "This setup program is for PCs with an Arm processor. Download the one that has amd64 in its name." /SD IDOK
+		Abort
+	${EndIf}
+FunctionEnd
+
+; Explorer hands the shortcut to the desktop, so that no browser runs as an administrator.
+Function OpenAsThePlayer
+	SetShellVarContext all
+	Exec '"$WINDIR\explorer.exe" "$SMPROGRAMS\Ghostlan.lnk"'
 FunctionEnd
 
 Function un.onInit
@@ -59,7 +83,7 @@ FunctionEnd
 Section
 	; The new program replaces the old one itself, once the service has stopped.
 	SetOutPath "$INSTDIR\setup"
-	File /x ghostlan-relay.exe /x LICENSE.txt "${FILES}/*"
+	File /x ghostlan.exe /x ghostlan-relay.exe /x LICENSE.txt "${FILES}/*"
 	SetOutPath "$INSTDIR"
 	File "${FILES}/LICENSE.txt"
 
@@ -76,6 +100,7 @@ Section
 	SectionGetSize 0 $0
 	WriteRegDWORD HKLM "${APPS_ENTRY}" EstimatedSize $0
 
+	DetailPrint "Installing the service. If the network driver must be downloaded, this may take a minute."
 	!insertmacro RunService install
 	${If} $0 != 0
 		SetErrorLevel 1
@@ -91,10 +116,10 @@ Section
 SectionEnd
 
 Section Uninstall
-	${If} ${FileExists} "$INSTDIR\ghostlan.exe"
+	${If} ${FileExists} "$INSTDIR\ghostlanw.exe"
 		; A copy does the work, since a running program cannot delete itself.
 		CreateDirectory "$INSTDIR\setup"
-		CopyFiles /SILENT "$INSTDIR\ghostlan.exe" "$INSTDIR\setup"
+		CopyFiles /SILENT "$INSTDIR\ghostlanw.exe" "$INSTDIR\setup"
 		${If} ${FileExists} "$INSTDIR\wintun.dll"
 			CopyFiles /SILENT "$INSTDIR\wintun.dll" "$INSTDIR\setup"
 		${EndIf}

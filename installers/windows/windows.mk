@@ -1,4 +1,4 @@
-PACKAGES += wine wine64 nsis gcc-mingw-w64-x86-64-win32 zip
+PACKAGES += wine wine64 nsis gcc-mingw-w64-x86-64-win32 zip xvfb xdotool
 WINDOWS_CHECKS += wine actionlint
 
 ACTIONLINT_VERSION = v1.7.12

@@ -3,17 +3,25 @@
 package dist_test
 
 import (
+	"archive/zip"
 	"debug/buildinfo"
 	"debug/elf"
+	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"go.yaml.in/yaml/v3"
 )
+
+// Windows on Arm is left to the workflow, since it alone would take a minute to compile.
+const makeDist = "make dist WINDOWS_ARCHES=amd64"
 
 func TestRelease(t *testing.T) {
 	first := newRepository(t)
-	shell(t, first, "make dist")
+	shell(t, first, makeDist)
 	dist := filepath.Join(first, "dist")
 	sums := shell(t, dist, "sha256sum --check --quiet SHA256SUMS; cat SHA256SUMS")
 	if files := shell(t, dist, "ls"); strings.Count(files, "\n") != strings.Count(sums, "\n")+1 || !strings.Contains(sums, ".exe\n") {
@@ -21,16 +29,51 @@ func TestRelease(t *testing.T) {
 	}
 
 	t.Run("another clone gives the same bytes", func(t *testing.T) {
-		script := `umask 077; git clone --quiet "$FIRST" elsewhere; cd elsewhere; make dist >&2; cat dist/SHA256SUMS`
+		script := `umask 077; git clone --quiet "$FIRST" elsewhere; cd elsewhere; ` + makeDist + ` >&2; cat dist/SHA256SUMS`
 		if again := shell(t, t.TempDir(), script, "FIRST="+first, "TZ=Pacific/Auckland"); again != sums {
 			t.Errorf("first:\n%s\nthen:\n%s", sums, again)
 		}
 	})
 
+	t.Run("winget's manifest names the setup program", func(t *testing.T) { checkWinget(t, dist, sums) })
+
 	for _, arch := range []architecture{{"amd64", "x86_64", elf.EM_X86_64}, {"arm64", "aarch64", elf.EM_AARCH64}} {
 		for _, program := range []string{"ghostlan", "ghostlan-relay"} {
 			t.Run(program+" for "+arch.name, func(t *testing.T) { checkPackages(t, dist, program, arch) })
 		}
+	}
+}
+
+func checkWinget(t *testing.T, dist, sums string) {
+	number := strings.TrimPrefix(version, "v")
+	archive, err := zip.OpenReader(filepath.Join(dist, "ghostlan_"+number+"_winget.zip"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer archive.Close()
+	var kinds, installers []string
+	for _, file := range archive.File {
+		var manifest struct {
+			Identifier string              `yaml:"PackageIdentifier"`
+			Version    string              `yaml:"PackageVersion"`
+			Kind       string              `yaml:"ManifestType"`
+			Installers []map[string]string `yaml:"Installers"`
+		}
+		text, err := fs.ReadFile(archive, file.Name)
+		if err := errors.Join(err, yaml.Unmarshal(text, &manifest)); err != nil || manifest.Identifier != "Ghostlan.Ghostlan" || manifest.Version != number {
+			t.Errorf("%s: %v\n%s", file.Name, err, text)
+		}
+		kinds = append(kinds, manifest.Kind)
+		for _, installer := range manifest.Installers {
+			name := strings.TrimPrefix(installer["InstallerUrl"], "https://github.com/ghostlan/ghostlan/releases/download/"+version+"/")
+			if line := strings.ToLower(installer["InstallerSha256"]) + "  " + name + "\n"; !strings.Contains(sums, line) {
+				t.Errorf("SHA256SUMS lacks %q", line)
+			}
+			installers = append(installers, installer["Architecture"])
+		}
+	}
+	if got := fmt.Sprint(kinds, installers); got != "[installer defaultLocale version] [x64]" {
+		t.Errorf("it holds %s", got)
 	}
 }
 

@@ -62,7 +62,7 @@ func newMakers(t *testing.T) *makers {
 func (m *makers) build(t *testing.T, version string, bundle []byte) (setup string, err error) {
 	out := t.TempDir()
 	command := exec.Command("../../installers/windows/build.sh", version, out)
-	command.Env = append(os.Environ(), "WINTUN_ZIP=", "WINTUN_URL="+m.url, fmt.Sprintf("WINTUN_SHA256=%x", sha256.Sum256(m.archive)))
+	command.Env = append(os.Environ(), "WINDOWS_ARCHES=amd64", "WINTUN_ZIP=", "WINTUN_URL="+m.url, fmt.Sprintf("WINTUN_SHA256=%x", sha256.Sum256(m.archive)))
 	if bundle != nil {
 		must(t, os.WriteFile(filepath.Join(out, "given.zip"), bundle, 0o644))
 		command.Env = append(command.Env, "WINTUN_ZIP="+filepath.Join(out, "given.zip"))
@@ -186,14 +186,17 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	expectDriver(t, true)
 	removeDriver(t)
 
-	t.Log("an upgrade brings its own Wintun, and keeps the state")
+	t.Log("an upgrade by the pages brings its own Wintun, and keeps the state")
 	if _, err := site.build(t, "1.1.0", altered); err == nil || !strings.Contains(err.Error(), "SHA-256") {
 		t.Errorf("bundling an altered archive: %v", err)
 	}
 	upgrade, err := site.build(t, "1.1.0", site.archive)
 	must(t, err)
-	expect(t, 0, "", upgrade, "/S")
+	screen := newScreen(t)
+	screen.clickThrough(t, upgrade)
 	expectDriver(t, true)
+	expect(t, 0, "1.1.0", "reg", "query", appsKey, "/v", "DisplayVersion")
+	eventually(t, "the last page has opened Ghostlan", func() bool { return isRunning(windowless, "ui") })
 	expect(t, 0, "", installed, "status")
 	if log, _ := os.ReadFile(onC("ProgramData/ghostlan/logs/ghostlan.log")); !bytes.Contains(log, []byte("version=1.0.0")) || !bytes.Contains(log, []byte("version=1.1.0")) {
 		t.Errorf("the log does not show both versions:\n%s", log)
@@ -207,9 +210,14 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	program, err := os.ReadFile(onC(folder + "/ghostlan.exe"))
 	must(t, err)
 	must(t, os.WriteFile(onC("bare.exe"), program, 0o755))
-	expect(t, 0, "", `C:\Program Files\Ghostlan\uninstall.exe`, "/S")
+	screen.clickThrough(t, `C:\Program Files\Ghostlan\uninstall.exe`)
 	expectNoTrace(t, path)
 	expect(t, 0, "doom", `C:\bare.exe`, "profile", "list")
+
+	t.Log("so does a silent one")
+	expect(t, 0, "", upgrade, "/S")
+	expect(t, 0, "", `C:\Program Files\Ghostlan\uninstall.exe`, "/S")
+	expectNoTrace(t, path)
 
 	t.Log("a bare binary installs itself, and the installed copy removes itself")
 	expect(t, 0, "is in the group ghostlan-users", `C:\bare.exe`, "service", "install")

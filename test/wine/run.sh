@@ -33,7 +33,7 @@ printf '{"Replace": {"%s": "%s", "%s": "%s"}}\n' "$sockets" $scratch/sockets.go 
 
 WINE=/usr/lib/wine/wine64
 [ -x $WINE ] || WINE=/usr/lib/wine/wine
-export WINE WINEPREFIX=$scratch/prefix WINEARCH=win64 WINEDEBUG=-all WINEDLLOVERRIDES='mscoree=;mshtml=;winemenubuilder.exe='
+export WINE WINEPREFIX=$scratch/prefix WINEARCH=win64 WINEDEBUG=-all WINEDLLOVERRIDES='mscoree=;mshtml=;winemenubuilder.exe=;winebrowser.exe='
 export TMPDIR=$scratch XDG_RUNTIME_DIR=$scratch LC_ALL=C.UTF-8 GOFLAGS="-trimpath -overlay=$scratch/overlay.json"
 unset DISPLAY WAYLAND_DISPLAY http_proxy https_proxy HTTP_PROXY HTTPS_PROXY
 mkdir $WINEPREFIX
