@@ -82,6 +82,9 @@ func adapterError(verb string, err error) error {
 
 func (*adapter) Problem() error { return nil }
 
+func (*adapter) Firewall() (Firewall, error) { return Firewall{}, errors.ErrUnsupported }
+func (*adapter) Unblock(string) error        { return errors.ErrUnsupported }
+
 func (a *adapter) SetAddress(addr netip.Addr, preferred bool) error {
 	if err := a.configure(netip.PrefixFrom(addr, subnet.Prefix.Bits()), preferred); err != nil {
 		return adapterError("configure", err)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"net/netip"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,7 +13,6 @@ import (
 	"golang.org/x/sys/windows"
 	"golang.zx2c4.com/wireguard/windows/tunnel/winipcfg"
 
-	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
 	"github.com/ghostlan/ghostlan/vnet/internal/firewall"
 	"github.com/ghostlan/ghostlan/vnet/internal/netprofile"
@@ -47,41 +45,21 @@ type settings struct {
 	ctx          context.Context
 	cancel       context.CancelFunc
 	firewallWork sync.WaitGroup
-	categorise   sync.Once
-	// firewallErr is the outcome of the latest try to set our rules.
-	firewallErr atomic.Pointer[error]
+	addressed    sync.Once
+	// These are the outcomes of the latest tries to add each of our rules.
+	daemonErr, roomErr atomic.Pointer[error]
 
 	mu       sync.Mutex
 	included map[netip.Addr]int // how many ask for each
 	weakened bool
 }
 
-// newSettings opens the firewall. Failing at that does not fail the room,
-// since a PC with another firewall has that of Windows turned off.
 func newSettings(adapter *winipcfg.MibIfRow2, mtu int) *settings {
 	s := &settings{luid: adapter.InterfaceLUID, id: adapter.InterfaceGUID, mtu: uint32(mtu), included: map[netip.Addr]int{}}
 	s.name, s.index = adapter.Alias(), int(adapter.InterfaceIndex)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	allow := func() error {
-		program, err := os.Executable()
-		if err == nil {
-			err = firewall.Allow(program, adapter.Alias())
-		}
-		s.firewallErr.Store(&err)
-		return err
-	}
-	if allow() != nil {
-		s.firewallWork.Go(func() { s.keepTrying("cannot open the firewall to the room", allow) })
-	}
+	s.allowDaemon()
 	return s
-}
-
-func (s *settings) Problem() error {
-	if err := *s.firewallErr.Load(); err != nil {
-		return fault.Newf(fault.Firewall, "Windows Firewall has not taken the room's rules (%v), so members may not reach your game", err).
-			Fix("allow inbound traffic from %s in the firewall that you use", subnet.Prefix)
-	}
-	return nil
 }
 
 func (s *settings) keepTrying(failure string, try func() error) {
@@ -102,9 +80,9 @@ func (s *settings) keepTrying(failure string, try func() error) {
 // undo removes what would outlast the adapter.
 func (s *settings) undo() error {
 	s.cancel()
-	s.firewallWork.Wait()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.firewallWork.Wait()
 	return errors.Join(systemSenders.weaken(nil), firewall.Remove())
 }
 
@@ -131,7 +109,8 @@ func (s *settings) SetAddress(addr netip.Addr, preferred bool) error {
 	_ = configure(windows.AF_INET6, netip.PrefixFrom(subnet.LinkLocal(addr), subnet.Prefix6.Bits()), netip.PrefixFrom(subnet.Six(addr), subnet.Prefix6.Bits()))
 	s.followInclusions()
 	// Only an adapter with an address has a network.
-	s.categorise.Do(func() {
+	s.addressed.Do(func() {
+		s.allowRoom()
 		go s.keepTrying("cannot mark the room's network as Private", func() error { return netprofile.MakePrivate(s.id) })
 	})
 	return nil

@@ -75,8 +75,27 @@ type Adapter interface {
 	Include(at netip.Addr) (undo func())
 	// Problem says what may keep members' traffic from a working adapter, or is nil.
 	Problem() error
+	// Firewall says how a firewall that judges by program treats the adapter. Linux has none, and gives errors.ErrUnsupported.
+	Firewall() (Firewall, error)
+	// Unblock lets the room, and nobody else, past the Blocks against a program. It lasts.
+	Unblock(program string) error
 
 	device
+}
+
+// Firewall is the part of Windows Firewall's settings that applies to an adapter.
+type Firewall struct {
+	// Profile is "Private", "Public" or "Domain".
+	Profile string
+	// Shut says that it is on, and lets nothing in whatever its rules say.
+	On, Shut bool
+	Blocks   []Block
+}
+
+// Block is a rule that keeps everyone from the program at a path.
+type Block struct {
+	Program  string
+	TCP, UDP bool
 }
 
 // device moves an Adapter's packets, with the methods of wireguard-go's tun.Device.

@@ -35,6 +35,8 @@ type Service interface {
 	QoS(ctx context.Context, request QoSRequest) ([]QoSResult, error)
 	// Examine tells the doctor what only the daemon sees.
 	Examine(ctx context.Context, tap bool) (Examination, error)
+	// Unblock lets the room past Windows Firewall's rules against the program on a port.
+	Unblock(ctx context.Context, port string) (Unblocked, error)
 	Logging() Logging
 	SetLogging(Logging)
 }

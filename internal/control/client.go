@@ -104,6 +104,11 @@ func (c *Client) Examine(ctx context.Context, tap bool) (Examination, error) {
 	return quickCall[Examination](ctx, c, http.MethodGet, route)
 }
 
+// Unblock lets the room past Windows Firewall's rules against the program on a port.
+func (c *Client) Unblock(ctx context.Context, port string) (Unblocked, error) {
+	return slowCall[Unblocked](ctx, c, http.MethodPost, "/v1/unblock?port="+url.QueryEscape(port))
+}
+
 // Logging asks how much the daemon logs.
 func (c *Client) Logging(ctx context.Context) (Logging, error) {
 	return quickCall[Logging](ctx, c, http.MethodGet, "/v1/log")

@@ -22,6 +22,24 @@ type Examination struct {
 	// Home is the fate of a search from the home network, in a room without a relay.
 	Home  Passage `json:"home"`
 	Flows []Flow  `json:"flows"`
+	// Firewall is null except in a room on Windows.
+	Firewall *Firewall `json:"firewall"`
+}
+
+// Firewall is how Windows Firewall treats the room's network.
+type Firewall struct {
+	// Profile is "Private", "Public" or "Domain".
+	Profile string `json:"profile"`
+	On      bool   `json:"on"`
+	// Shut is "Block all incoming connections".
+	Shut bool `json:"shut"`
+	// Blocked holds ports, such as "27015/udp", whose programs have a rule against them.
+	Blocked []string `json:"blocked"`
+}
+
+// Unblocked names the programs that the room may now reach.
+type Unblocked struct {
+	Programs []string `json:"programs"`
 }
 
 // RelayWays are the ways to find a relay.

@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"net/netip"
+	"sync"
 
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/fault"
@@ -34,7 +35,10 @@ func (d *Daemon) Examine(ctx context.Context, tap bool) (control.Examination, er
 		exam.Home = d.system.knockAtHome()
 	}
 	if s := c.currentSession(); s != nil {
+		var reading sync.WaitGroup
+		reading.Go(func() { exam.Firewall = d.system.examineFirewall(s.room.Adapter()) })
 		s.room.Examine(ctx, &exam)
+		reading.Wait()
 	}
 	return exam, ctx.Err()
 }

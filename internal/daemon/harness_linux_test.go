@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net"
 	"net/netip"
@@ -56,6 +57,8 @@ func (idleAdapter) Name() string                               { return "test0" 
 func (idleAdapter) Index() int                                 { return 0 }
 func (idleAdapter) HardwareAddr() net.HardwareAddr             { return nil }
 func (idleAdapter) Problem() error                             { return nil }
+func (idleAdapter) Firewall() (vnet.Firewall, error)           { return vnet.Firewall{}, errors.ErrUnsupported }
+func (idleAdapter) Unblock(string) error                       { return errors.ErrUnsupported }
 func (idleAdapter) BatchSize() int                             { return 1 }
 func (idleAdapter) Include(netip.Addr) func()                  { return nil }
 func (idleAdapter) SetAddress(netip.Addr, bool) error          { return nil }

@@ -19,6 +19,7 @@ type system struct {
 	networks    func() ([]localnet.Network, error)
 	outlook     func() localnet.Outlook
 	resolve     func(ctx context.Context, host string) []netip.Addr
+	listeners   func() []listener
 	router      *portmap.Router
 	serveRelay  func(*relay.Server) error
 }
@@ -30,5 +31,6 @@ var realSystem = system{
 	networks:    localnet.List,
 	outlook:     localnet.Look,
 	resolve:     localnet.Resolve,
+	listeners:   listeners,
 	serveRelay:  (*relay.Server).Serve,
 }

@@ -29,6 +29,7 @@ const (
 	UseInvite   Action = "use_invite"
 	NameARelay  Action = "name_a_relay"
 	AllowPort   Action = "allow_port" // with the port that a member has asked for
+	Unblock     Action = "unblock"    // with the port of the program that a firewall rule blocks
 	RunDoctor   Action = "run_doctor"
 	Forget      Action = "forget"
 	MakeProfile Action = "make_profile"
@@ -59,6 +60,7 @@ var Terminal = Words{Actions: map[Action]string{
 	UseInvite:    "give that to ghostlan connect, or to the key invite",
 	NameARelay:   "give an invite, --relay or a profile that has one",
 	AllowPort:    "run `ghostlan allow VALUE`",
+	Unblock:      "run `ghostlan doctor --unblock VALUE`",
 	RunDoctor:    "run `ghostlan doctor`",
 	MakeProfile:  "see ghostlan profile list, or make it with ghostlan profile set",
 	Forget:       "run `ghostlan forget` for the rooms that you no longer need",

@@ -2,13 +2,11 @@ package room
 
 import (
 	"context"
-	"errors"
 	"net"
 	"net/netip"
 	"os"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/control"
@@ -93,11 +91,7 @@ func knock(room *tunnel.Core, self, from netip.Addr) (inbound, outbound control.
 		return inbound, outbound
 	}
 	defer conn.Close()
-	if _, err := conn.WriteToUDPAddrPort(nil, netip.AddrPortFrom(subnet.Broadcast, discardPort)); errors.Is(err, syscall.EPERM) {
-		outbound = control.Dropped
-	} else if err == nil && tellsOfOutboundDrops {
-		outbound = control.Passed
-	}
+	outbound = knockOut(conn)
 	to, _ := netip.ParseAddrPort(conn.LocalAddr().String())
 	for range knocks {
 		room.Knock(netip.AddrPortFrom(from, discardPort), to)

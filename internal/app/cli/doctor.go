@@ -13,6 +13,7 @@ import (
 
 	"github.com/ghostlan/ghostlan/internal/app/doctor"
 	"github.com/ghostlan/ghostlan/internal/fault"
+	"github.com/ghostlan/ghostlan/internal/wire/safetext"
 )
 
 // errReported fails a command that has already said why.
@@ -20,18 +21,22 @@ var errReported = errors.New("something is broken")
 
 func newDoctorCommand() *cobra.Command {
 	var wantsReport bool
+	var blockedPort string
 	cmd := &cobra.Command{
 		Use:   "doctor [PROFILE|INVITE]",
 		Short: "Say why the game cannot connect",
 		Long: `Check the set-up, and the last minute of the game's traffic, and say how to fix
-what is wrong. Run it while the game is hosting or searching. It changes nothing,
-and exits with 1 if something is broken.
+what is wrong. Run it while the game is hosting or searching. Without --unblock it
+changes nothing. It exits with 1 if something is broken.
 
 Outside a room it checks any relay that the profile, the invite or the flags name.
 A room without a relay is best checked from inside: join it first.`,
 		Example:           "  ghostlan doctor\n  ghostlan doctor ghostlan://relay.example.net/SK8ER42/TOKEN\n  ghostlan doctor --report",
 		ValidArgsFunction: completeProfiles,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("unblock") {
+				return unblock(cmd, blockedPort)
+			}
 			options, err := doctorOptions(cmd, args)
 			if err != nil {
 				return err
@@ -55,9 +60,18 @@ A room without a relay is best checked from inside: join it first.`,
 		},
 	}
 	cmd.Flags().BoolVar(&wantsReport, "report", false, "also write a file for a bug report, without secrets or public addresses")
+	cmd.Flags().StringVar(&blockedPort, "unblock", "", "let the room past Windows Firewall's rule against the game on this `PORT`")
+	cmd.MarkFlagsMutuallyExclusive("report", "unblock")
 	addSettingFlags(cmd, "relay", "fallback", "resolvers", "adapter", "stun", "tls_port", "tls_pin", "token")
 	jsonFlag(cmd)
 	return cmd
+}
+
+func unblock(cmd *cobra.Command, port string) error {
+	done, err := daemonClient().Unblock(cmd.Context(), port)
+	return report(cmd, done, err, func(out io.Writer) {
+		fmt.Fprintf(out, "Members can now reach %s. Windows Firewall still keeps everyone else from it.\n", safetext.Clean(strings.Join(done.Programs, " and ")))
+	})
 }
 
 type doctorResult struct {

@@ -1,12 +1,14 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/control"
-	"github.com/ghostlan/ghostlan/internal/sys/sockets"
+	"github.com/ghostlan/ghostlan/internal/fault"
+	"github.com/ghostlan/ghostlan/internal/wire/subnet"
 )
 
 // The system answers a SYN at once, whatever the listening program is doing.
@@ -19,15 +21,17 @@ type firewall struct {
 	letInPort     func(port) string
 	// letInHome says how to open it for housemates' searches.
 	letInHome string
-	// unblock says how to remove a rule against a program, or returns "" if there is none.
-	unblock func(program sockets.Program, protocol string) string
 }
 
 func (t *traffic) judgeFirewall(system firewall) {
+	profile := ""
+	if windows := t.exam.Firewall; windows != nil {
+		system.letIn, profile = letInOnWindows(*windows), fmt.Sprintf(" Windows counts it as a %s network.", windows.Profile)
+	}
 	if relay := t.room.Relay; relay != nil && relay.Embedded {
 		system.letIn += fmt.Sprintf(". Also let in UDP %d from anywhere, for the relay on this PC", relay.Address.Port())
 	}
-	found := t.judgeBlockedPrograms(system) || t.judgeDroppedPorts(system)
+	found := t.judgeBlockedPrograms() || t.judgeDroppedPorts(system)
 	if t.exam.Inbound == control.Dropped && !found {
 		severity, message := Broken, "This PC's firewall drops what members send to %s, so games cannot be found or joined."
 		if slices.ContainsFunc(t.flows, func(f control.Flow) bool {
@@ -44,7 +48,7 @@ func (t *traffic) judgeFirewall(system firewall) {
 	if t.exam.Inbound == control.Untested {
 		t.skip("The service could not open a socket on the room's address.", checkFirewall)
 	} else {
-		t.pass(checkFirewall, "A test packet from the room got in through %s.", t.room.Interface)
+		t.pass(checkFirewall, "A test packet from the room got in through %s.%s", t.room.Interface, profile)
 	}
 }
 
@@ -90,19 +94,32 @@ func (t *traffic) isUnansweredSYN(syn control.Flow) bool {
 	})
 }
 
+// letInOnWindows goes by the profile that the room's network really has, which is Public until it can be changed.
+func letInOnWindows(windows control.Firewall) string {
+	switch {
+	case windows.Shut:
+		return fmt.Sprintf("in Windows Security, open \"Firewall & network protection\" and then \"%s network\", and untick \"Blocks all incoming connections\"", windows.Profile)
+	case windows.On:
+		return fmt.Sprintf("leave the room and return, which renews its rule in Windows Firewall. If that does not help, "+
+			"allow %s in any antivirus program or VPN, or ask whoever manages this PC", subnet.Prefix)
+	default:
+		return fmt.Sprintf("allow %s in your antivirus program's firewall or your VPN, since Windows Firewall is off for %s networks", subnet.Prefix, windows.Profile)
+	}
+}
+
 // judgeBlockedPrograms reports a rule against a program that members have tried to reach.
-func (t *traffic) judgeBlockedPrograms(system firewall) (found bool) {
-	if system.unblock == nil {
+func (t *traffic) judgeBlockedPrograms() (found bool) {
+	if t.exam.Firewall == nil {
 		return false
 	}
 	for _, p := range distinct(where(t.attempts(), gotThrough), localPort) {
-		socket, reachable := t.listener(p)
-		if !reachable {
-			continue
-		}
-		if fix := system.unblock(t.program(*socket), p.protocol); fix != "" {
+		item := fmt.Sprintf("%d/%s", p.number, p.protocol)
+		if socket, reachable := t.listener(p); reachable && slices.Contains(t.exam.Firewall.Blocked, item) {
 			t.find(checkFirewall, codeFirewallDrops, Broken,
-				fmt.Sprintf("A firewall rule keeps members from %s, which listens on %s.", t.programAt(socket), p), ifYourGame(fix))
+				fmt.Sprintf("Windows Firewall has a rule that keeps members from %s, which listens on %s. Windows makes such a rule "+
+					"when its question about a program is cancelled, and whatever is answered if the account is not an administrator's.",
+					cmp.Or(t.programAt(socket), "a program"), p),
+				ifYourGame(t.words.Sayf("%s, which lets in the room and nobody else", fault.Unblock.With(item))))
 			found = true
 		}
 	}

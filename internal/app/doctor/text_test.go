@@ -13,37 +13,6 @@ import (
 	"github.com/ghostlan/ghostlan/internal/fault"
 )
 
-const blockRule = `v2.30|Action=Block|Active=TRUE|Dir=In|Protocol=17|Profile=Private|Profile=Public|App=C:\games\doom.exe|Name=doom|Desc=doom|Defer=User|`
-
-func TestWhichWindowsRulesBlockAGame(t *testing.T) {
-	if udp, tcp := blockedProgram(blockRule, protocolUDP), blockedProgram(blockRule, protocolTCP); udp != `C:\games\doom.exe` || tcp != "" {
-		t.Errorf("got %q for UDP and %q for TCP", udp, tcp)
-	}
-	for _, c := range []struct {
-		old, with string
-		blocks    bool
-	}{
-		{"Protocol=17|", "", true}, {"Profile=Private|Profile=Public|", "", true},
-		{"Profile=Private|", "", false}, {"Block", "Allow", false}, {"TRUE", "FALSE", false}, {"Dir=In", "Dir=Out", false},
-		{"Name=", "RA4=Internet|Name=", false}, {"Action=Block|", "", false},
-	} {
-		if text := strings.Replace(blockRule, c.old, c.with, 1); (blockedProgram(text, protocolUDP) != "") != c.blocks {
-			t.Errorf("%s: want %v", text, c.blocks)
-		}
-	}
-}
-
-func TestOnlyAPlainPathGoesIntoACommand(t *testing.T) {
-	for path, plain := range map[string]bool{
-		`C:\Program Files (x86)\Might & Magic\game.exe`: true,
-		`C:\%TEMP%\a.exe`: false, `C:\$(calc).exe`: false, "C:\\a`b.exe": false, "C:\\a\u202e.exe": false, "C:\\a\u201d;calc.exe": false,
-	} {
-		if fix := deleteWindowsRule(path); strings.Contains(fix, "netsh") != plain || strings.Contains(fix, path) != plain {
-			t.Errorf("%q: %s", path, fix)
-		}
-	}
-}
-
 func TestTheLastFailureIsAFindingThatTheBugReportWithholds(t *testing.T) {
 	status := control.Status{State: control.Disconnected, Error: fault.New(fault.RoomFull, "room QUIET42 on relay myhouse is full").Fix("wait for a place")}
 	report := Report{evidence: evidence{status: &status}}
@@ -112,12 +81,9 @@ func TestAnOlderMemberIsNamedToThePlayerOnly(t *testing.T) {
 }
 
 func FuzzText(f *testing.F) {
-	f.Add(blockRule, "hunter2")
+	f.Add(`App=C:\games\doom.exe|`, "hunter2")
 	f.Add("no answer (x: y): check \"it\":\n  a: [2001:db8::1]:1", `\`)
 	f.Fuzz(func(t *testing.T, text, password string) {
-		if blockedProgram(text, protocolUDP) != "" && !strings.Contains(text, "Action=Block") {
-			t.Errorf("%q blocks", text)
-		}
 		encoded, err := reportWith(text+" 203.0.113.7 ghostlan://h/R/planted", config.Settings{Password: password}).BugReport(time.Unix(0, 0))
 		if leaked := regexp.MustCompile(` 203\.0\.113\.7 |://h/R/planted`).Match(encoded); err != nil || leaked || !json.Valid(encoded) {
 			t.Errorf("got %s (%v)", encoded, err)

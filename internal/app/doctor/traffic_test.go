@@ -38,6 +38,7 @@ const otherProgramsPort = 6000
 
 // scene is a room with Bob and Carol. An open one carries 3074.
 type scene struct {
+	windows  *control.Firewall
 	open     bool
 	flows    []flow
 	sockets  []string // [tcp ]ADDRESS:PORT[ REMOTE]; the game holds all but otherProgramsPort
@@ -52,7 +53,7 @@ func (s scene) judge(system firewall) Report {
 		Private: !s.open, GamePort: 3074, Address: self, Interface: "ghost0", Requests: s.requests,
 		Peers: []control.Peer{{Name: "Bob", Address: bob}, {Name: "Carol", Address: carol}},
 	}
-	exam := control.Examination{Inbound: control.Passed}
+	exam := control.Examination{Inbound: control.Passed, Firewall: s.windows}
 	for _, f := range s.flows {
 		exam.Flows = append(exam.Flows, control.Flow(f))
 	}
@@ -229,13 +230,27 @@ func TestAdviceOpensNothingOnAMembersWord(t *testing.T) {
 }
 
 func TestARuleAgainstTheGameCountsOnceAMemberTries(t *testing.T) {
-	system := firewall{unblock: func(sockets.Program, string) string { return "delete it" }}
-	s := scene{sockets: []string{"0.0.0.0:27015"}}
+	var system firewall
+	s := scene{sockets: []string{"0.0.0.0:27015"}, windows: &control.Firewall{Profile: "Public", On: true, Blocked: []string{"27015/udp"}}}
 	if findings := s.judge(system).Findings; len(findings) != 0 {
 		t.Errorf("with no traffic: %+v", findings)
 	}
 	s.flows = []flow{from(bob, 5000, 27015).toAll()}
-	if findings := s.judge(system).Findings; len(findings) != 1 || findings[0].Code != codeFirewallDrops || !strings.HasPrefix(findings[0].Fix, "If that is your game, delete it.") {
+	if findings := s.judge(system).Findings; len(findings) != 1 || findings[0].Code != codeFirewallDrops || !strings.HasPrefix(findings[0].Fix, "If that is your game, run `ghostlan doctor --unblock 27015/udp`") {
 		t.Errorf("got %+v", findings)
+	}
+}
+
+func TestAdviceOnWindowsNamesTheRealProfile(t *testing.T) {
+	for want, windows := range map[string]control.Firewall{
+		`"Public network", and untick`: {Profile: "Public", On: true, Shut: true},
+		"renews its rule":              {Profile: "Private", On: true},
+		"is off for Domain networks":   {Profile: "Domain"},
+	} {
+		var report Report
+		newTraffic(&report, control.Status{}, control.Examination{Inbound: control.Dropped, Firewall: &windows}, nil, nil).judgeFirewall(firewall{})
+		if len(report.Findings) != 1 || !strings.Contains(report.Findings[0].Fix, want) {
+			t.Errorf("%+v: got %+v", windows, report.Findings)
+		}
 	}
 }

@@ -29,6 +29,7 @@ var words = fault.Words{
 		fault.UseInvite:    "paste it where an invite is asked for",
 		fault.NameARelay:   "join a room, or name one in the default profile",
 		fault.AllowPort:    "press “Allow VALUE” in the Room tab",
+		fault.Unblock:      "run `ghostlan doctor --unblock VALUE` in a terminal",
 		fault.RunDoctor:    "open the Doctor tab",
 		fault.MakeProfile:  "make it in the Profiles tab",
 		fault.Forget:       "press “Forget” beside the rooms that you no longer need",

@@ -1,44 +1,54 @@
-// Package firewall keeps Ghostlan's inbound rules in Windows Firewall.
+// Package firewall keeps Ghostlan's inbound rules in Windows Firewall, and deals with those against games.
 package firewall
 
 import (
 	"errors"
 	"fmt"
-	"unsafe"
-
-	"github.com/go-ole/go-ole"
-	"github.com/go-ole/go-ole/oleutil"
-	"golang.org/x/sys/windows"
+	"net/netip"
+	"strings"
 
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
-	"github.com/ghostlan/ghostlan/vnet/internal/com"
 )
 
 const (
 	group      = "Ghostlan"
 	daemonRule = "Ghostlan daemon"
 	roomRule   = "Ghostlan room"
+	// standInRule serves while the firewall does not know the adapter.
+	standInRule = "Ghostlan room, by address"
 
 	// Windows lets rules share a name, and removes one at a time.
 	maxNamesakes = 64
-
-	// From netfw.h and icftypes.h.
-	directionIn   = 1
-	actionAllow   = 1
-	allProfiles   = 0x7fffffff
-	putInterfaces = 30
 )
+
+// ErrStandIn says that the room is let in, but by a rule that names no adapter.
+var ErrStandIn = errors.New("the room is let in by its addresses instead")
 
 var (
-	ruleInterface = ole.NewGUID("{AF230D27-BABA-4E42-ACED-F524F22CFCE2}")
-
-	oleaut32              = windows.NewLazySystemDLL("oleaut32.dll")
-	safeArrayCreateVector = oleaut32.NewProc("SafeArrayCreateVector")
-	safeArrayPutElement   = oleaut32.NewProc("SafeArrayPutElement")
+	members6 = netip.PrefixFrom(subnet.LinkLocal(subnet.Prefix.Addr()), 128-32+subnet.Prefix.Bits())
+	// members is every address that a member may have.
+	members = fmt.Sprintf("%v,%v,%v", subnet.Prefix, subnet.Prefix6, members6)
+	// targets is every address that a member may send to.
+	targets = members + ",224.0.0.0-255.255.255.255,ff02::/16"
+	// strangers is every other sender. A rule cannot say "except", and refuses some addresses that no sender has.
+	strangers = between("1.0.0.0", "223.255.255.255", subnet.Prefix) + "," +
+		between("::2", "feff:ffff:ffff:ffff:ffff:ffff:ffff:ffff", subnet.Prefix6, members6)
 )
 
-// members is every address that a member may have.
-var members = fmt.Sprintf("%v,%v,%v/%d", subnet.Prefix, subnet.Prefix6, subnet.LinkLocal(subnet.Prefix.Addr()), 128-32+subnet.Prefix.Bits())
+// between spells the ranges from first to last that lie around holes, which are in order.
+func between(first, last string, holes ...netip.Prefix) string {
+	var ranges []string
+	for _, hole := range holes {
+		ranges = append(ranges, fmt.Sprint(first, "-", hole.Addr().Prev()))
+		end := hole.Addr().AsSlice()
+		for bit := hole.Bits(); bit < len(end)*8; bit++ {
+			end[bit/8] |= 0x80 >> (bit % 8)
+		}
+		final, _ := netip.AddrFromSlice(end)
+		first = final.Next().String()
+	}
+	return strings.Join(append(ranges, first+"-"+last), ",")
+}
 
 // rule lets traffic in on every profile. An empty field does not narrow it.
 type rule struct {
@@ -54,35 +64,49 @@ type ruleList interface {
 	remove(name string) error
 }
 
-// Allow lets in the daemon's own traffic, and the room's on the adapter, in
-// place of any earlier rules.
-func Allow(program, adapter string) error {
-	return withRules(func(rules ruleList) error { return allow(rules, program, adapter) })
+// AllowDaemon lets in the daemon's own traffic. It leaves out the room's
+// addresses, so that a test packet from there gets in as a game's would, or not at all.
+func AllowDaemon(program string) error {
+	return withRules(func(rules ruleList) error { return allowDaemon(rules, program) })
+}
+
+// AllowRoom lets in the room's traffic on an adapter that has an address. After ErrStandIn it is worth another call.
+func AllowRoom(adapter string) error {
+	return withRules(func(rules ruleList) error { return allowRoom(rules, adapter) })
 }
 
 // Remove deletes the rules, if they are there.
 func Remove() error { return withRules(removeAll) }
 
-func allow(rules ruleList, program, adapter string) error {
-	if err := removeAll(rules); err != nil {
-		return err
-	}
-	daemon := rule{name: daemonRule, program: program, description: "Lets friends reach Ghostlan. Removed on disconnect."}
-	room := rule{
-		name: roomRule, adapter: adapter, remote: members,
-		description: "Lets the room's members reach your games. Removed on disconnect.",
-	}
-	err := rules.add(room)
-	if err != nil {
-		// The firewall may not know a new adapter yet. Only ours has a room address.
-		room.adapter, room.local = "", members
-		err = rules.add(room)
-	}
-	return errors.Join(err, rules.add(daemon))
+func allowDaemon(rules ruleList, program string) error {
+	return replace(rules, rule{name: daemonRule, program: program, remote: strangers, description: "Lets friends reach Ghostlan. Removed on disconnect."})
 }
 
-func removeAll(rules ruleList) error {
-	for _, name := range []string{daemonRule, roomRule} {
+func replace(rules ruleList, r rule) error {
+	if err := remove(rules, r.name); err != nil {
+		return err
+	}
+	return rules.add(r)
+}
+
+func allowRoom(rules ruleList, adapter string) error {
+	room := rule{name: roomRule, adapter: adapter, remote: members, description: "Lets the room's members reach your games. Removed on disconnect."}
+	err := replace(rules, room)
+	if err == nil {
+		return remove(rules, standInRule)
+	}
+	if room.name, room.adapter, room.local = standInRule, "", targets; !rules.has(standInRule) {
+		if err := rules.add(room); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("%w: %w", err, ErrStandIn)
+}
+
+func removeAll(rules ruleList) error { return remove(rules, daemonRule, roomRule, standInRule) }
+
+func remove(rules ruleList, names ...string) error {
+	for _, name := range names {
 		for n := 0; n < maxNamesakes && rules.has(name); n++ {
 			if err := rules.remove(name); err != nil {
 				return fmt.Errorf("cannot remove the firewall rule %q: %w", name, err)
@@ -90,119 +114,4 @@ func removeAll(rules ruleList) error {
 		}
 	}
 	return nil
-}
-
-func withRules(work func(ruleList) error) error {
-	return com.Do(func() error {
-		policy, err := create("HNetCfg.FwPolicy2")
-		if err != nil {
-			return fmt.Errorf("cannot reach Windows Firewall: %w", err)
-		}
-		defer policy.Release()
-		rules, err := oleutil.GetProperty(policy, "Rules")
-		if err != nil {
-			return fmt.Errorf("cannot read the rules of Windows Firewall: %w", err)
-		}
-		defer release(rules)
-		return work(systemRules{rules.ToIDispatch()})
-	})
-}
-
-func create(class string) (*ole.IDispatch, error) {
-	object, err := oleutil.CreateObject(class)
-	if err != nil {
-		return nil, err
-	}
-	defer object.Release()
-	return object.QueryInterface(ole.IID_IDispatch)
-}
-
-func release(value *ole.VARIANT) { _ = value.Clear() }
-
-// systemRules is an INetFwRules.
-type systemRules struct{ list *ole.IDispatch }
-
-func (s systemRules) has(name string) bool {
-	found, err := oleutil.CallMethod(s.list, "Item", name)
-	if err == nil {
-		release(found)
-	}
-	return err == nil
-}
-
-func (s systemRules) remove(name string) error {
-	_, err := oleutil.CallMethod(s.list, "Remove", name)
-	return err
-}
-
-func (s systemRules) add(r rule) error {
-	object, err := create("HNetCfg.FWRule")
-	if err == nil {
-		defer object.Release()
-		err = r.fill(object)
-	}
-	if err == nil {
-		_, err = oleutil.CallMethod(s.list, "Add", object)
-	}
-	if err != nil {
-		return fmt.Errorf("cannot add the firewall rule %q: %w", r.name, err)
-	}
-	return nil
-}
-
-func (r rule) fill(object *ole.IDispatch) error {
-	return errors.Join(
-		put(object, "Name", r.name), put(object, "Description", r.description), put(object, "Grouping", group),
-		put(object, "ApplicationName", r.program), put(object, "LocalAddresses", r.local), put(object, "RemoteAddresses", r.remote),
-		put(object, "Direction", directionIn), put(object, "Action", actionAllow), put(object, "Profiles", allProfiles),
-		put(object, "Enabled", true), bindToAdapter(object, r.adapter))
-}
-
-// put leaves a property at its default for a zero value.
-func put[T string | int | bool](object *ole.IDispatch, property string, value T) error {
-	var zero T
-	if value == zero {
-		return nil
-	}
-	if _, err := oleutil.PutProperty(object, property, value); err != nil {
-		return fmt.Errorf("%s: %w", property, err)
-	}
-	return nil
-}
-
-// bindToAdapter sets Interfaces, which takes an array of variants, not the
-// array of strings that go-ole would make.
-func bindToAdapter(object *ole.IDispatch, adapter string) error {
-	if adapter == "" {
-		return nil
-	}
-	typed, err := object.QueryInterface(ruleInterface)
-	if err != nil {
-		return err
-	}
-	defer typed.Release()
-	names, err := variantArray(adapter)
-	if err != nil {
-		return err
-	}
-	defer release(names)
-	// 64-bit Windows passes a VARIANT, being large, as a pointer to a copy.
-	argument := *names
-	return com.Call(&typed.IUnknown, putInterfaces, uintptr(unsafe.Pointer(&argument)))
-}
-
-func variantArray(text string) (*ole.VARIANT, error) {
-	vector, _, _ := safeArrayCreateVector.Call(uintptr(ole.VT_VARIANT), 0, 1)
-	if vector == 0 {
-		return nil, windows.ERROR_OUTOFMEMORY
-	}
-	array := ole.NewVariant(ole.VT_ARRAY|ole.VT_VARIANT, int64(vector))
-	element := ole.NewVariant(ole.VT_BSTR, int64(uintptr(unsafe.Pointer(ole.SysAllocString(text)))))
-	defer release(&element) // the array takes a copy
-	var index int32
-	if result, _, _ := safeArrayPutElement.Call(vector, uintptr(unsafe.Pointer(&index)), uintptr(unsafe.Pointer(&element))); result != 0 {
-		release(&array)
-		return nil, ole.NewError(result)
-	}
-	return &array, nil
 }

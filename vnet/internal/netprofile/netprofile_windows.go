@@ -20,9 +20,16 @@ const (
 	connectionGetAdapterID       = 12
 	networkGetCategory           = 18
 	networkSetCategory           = 19
+)
 
-	categoryPublic  = 0
-	categoryPrivate = 1
+// Category is an NLM_NETWORK_CATEGORY.
+type Category int32
+
+// The categories.
+const (
+	Public Category = iota
+	Private
+	Domain
 )
 
 const (
@@ -40,17 +47,35 @@ var (
 // MakePrivate moves the adapter's network from Public to Private, the one
 // category on which players usually let their games through the firewall.
 func MakePrivate(adapter windows.GUID) error {
+	return withNetwork(adapter, func(network *ole.IUnknown, category Category) error {
+		if category != Public {
+			return nil
+		}
+		return com.Call(network, networkSetCategory, uintptr(Private))
+	})
+}
+
+// CategoryOf returns that of the adapter's network, and Public with an error.
+func CategoryOf(adapter windows.GUID) (found Category, err error) {
+	err = withNetwork(adapter, func(_ *ole.IUnknown, category Category) error {
+		found = category
+		return nil
+	})
+	return found, err
+}
+
+func withNetwork(adapter windows.GUID, work func(*ole.IUnknown, Category) error) error {
 	return com.Do(func() error {
 		network, err := networkOf(adapter)
 		if err != nil {
 			return err
 		}
 		defer network.Release()
-		var category int32
-		if err := com.Call(network, networkGetCategory, uintptr(unsafe.Pointer(&category))); err != nil || category != categoryPublic {
+		var category Category
+		if err := com.Call(network, networkGetCategory, uintptr(unsafe.Pointer(&category))); err != nil {
 			return err
 		}
-		return com.Call(network, networkSetCategory, categoryPrivate)
+		return work(network, category)
 	})
 }
 
