@@ -34,7 +34,7 @@ const (
 // quote is the part of a datagram that an ICMP error repeats.
 type quote [ipv4.UDPOverhead]byte
 
-// Device carries IPv4 packets, and adds the errors to those that it reads. Each
+// Device carries IP packets, and adds the errors to those that it reads. Each
 // packet goes to the system whatever it finds. One goroutine may Read while
 // others Write.
 type Device struct {
@@ -70,25 +70,22 @@ func wrap(device tun.Device, isBound func(port uint16) bool, send func(quote)) *
 // BatchSize is how many buffers Read wants.
 func (*Device) BatchSize() int { return 1 }
 
-// Read waits for a packet. It passes over the IPv6 that Windows tries on every adapter.
+// Read waits for a packet.
 func (d *Device) Read(buffers [][]byte, sizes []int, offset int) (int, error) {
-	for !d.closed.Load() {
-		if _, err := d.inner.Read(buffers, sizes, offset); err != nil {
-			return 0, err
-		}
-		packet := buffers[0][offset:][:sizes[0]]
-		p, ok := ipv4.Parse(packet)
-		switch port, _ := p.Ports(); {
-		case !ok:
-			continue
-		case carriesQuote(&p):
-			ipv4.PutPortUnreachable(packet, p.From, p.To) // ICMP's header is as long as UDP's
-		case startsUDP(&p):
-			d.trust(port)
-		}
-		return 1, nil
+	if d.closed.Load() {
+		return 0, os.ErrClosed
 	}
-	return 0, os.ErrClosed
+	if _, err := d.inner.Read(buffers, sizes, offset); err != nil {
+		return 0, err
+	}
+	packet := buffers[0][offset:][:sizes[0]]
+	p, _ := ipv4.Parse(packet) // IPv6 is zero, and passes as it is
+	if carriesQuote(&p) {
+		ipv4.PutPortUnreachable(packet, p.From, p.To) // ICMP's header is as long as UDP's
+	} else if port, _ := p.Ports(); startsUDP(&p) {
+		d.trust(port)
+	}
+	return 1, nil
 }
 
 // Write hands packets to the system, and has their ports looked up.

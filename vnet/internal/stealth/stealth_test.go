@@ -57,12 +57,13 @@ func deliver(t *testing.T, d *Device, packet []byte) {
 	}
 }
 
-func TestIPv4PassesUnchangedAndIPv6NotAtAll(t *testing.T) {
+func TestBothVersionsOfIPPassUnchanged(t *testing.T) {
 	onPC(t, nil, func(_ *Device, send func(...[]byte) []byte) {
 		for _, packet := range [][]byte{
 			udp(2, 3, 1, 2), udp(2, 3, 1, 2, udp(3, 2, 1, 2)...), udp(2, 3, 1, discardPort, make([]byte, ipv4.UDPOverhead)...),
+			append([]byte{6 << 4}, make([]byte, ipv4.Header6Size-1)...),
 		} {
-			if got := send([]byte{0x60, 0, 0, 0}, packet); !bytes.Equal(got, packet) {
+			if got := send(packet); !bytes.Equal(got, packet) {
 				t.Errorf("sent %x, and read %x", packet, got)
 			}
 		}
