@@ -47,6 +47,14 @@ func openWintun(mtu int) (Adapter, error) {
 	return &wintunAdapter{Device: stealth.Wrap(device), settings: newSettings(row, mtu)}, nil
 }
 
+func (a *wintunAdapter) Read(buffers [][]byte, sizes []int, offset int) (int, error) {
+	count, err := a.Device.Read(buffers, sizes, offset)
+	if count > 0 {
+		a.detour.pass(buffers[0][offset:][:sizes[0]])
+	}
+	return count, err
+}
+
 // Close removes the firewall rules first, while the adapter that they name exists.
 func (a *wintunAdapter) Close() (err error) {
 	a.once.Do(func() { err = errors.Join(a.undo(), a.Device.Close()) })

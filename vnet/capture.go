@@ -23,6 +23,7 @@ const (
 // capture sees what the PC sends. Each system has its own captureSockets, a watch
 // that makes them follow a list of addresses, and a start that judges the first try.
 type capture struct {
+	room     Adapter
 	captured func([]byte)
 	include  func(netip.Addr) (undo func())
 	turn     sync.Mutex // held during a call of captured
@@ -32,12 +33,12 @@ type capture struct {
 	sockets captureSockets // nil once closed
 }
 
-func (system) StartCapture(captured func([]byte), include func(netip.Addr) (undo func())) (Capture, error) {
+func (system) StartCapture(room Adapter, captured func([]byte), include func(netip.Addr) (undo func())) (Capture, error) {
 	homes, err := homeAddresses()
 	if err != nil {
 		return nil, captureError(err)
 	}
-	c := &capture{captured: captured, include: include, sockets: captureSockets{}}
+	c := &capture{room: room, captured: captured, include: include, sockets: captureSockets{}}
 	if err := c.start(homes); err != nil {
 		_ = c.Close()
 		return nil, captureError(err)

@@ -178,3 +178,6 @@ func sixFilter(homes []homeAddress) []bpf.Instruction {
 	program = append(program, leave)
 	return append([]bpf.Instruction{bpf.JumpIf{Val: unix.ETH_P_IPV6, SkipTrue: 1}, bpf.Jump{Skip: uint32(len(program))}}, program...)
 }
+
+// Detour has no other way, since the kernel both shows and filters what is sent.
+func (*capture) Detour() bool { return false }

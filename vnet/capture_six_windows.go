@@ -28,13 +28,14 @@ type ownSix struct {
 	lastAt  time.Time
 }
 
-func (o *ownSix) read(socket *rawSocket, buffer, control []byte) (packet []byte, err error) {
-	size, controlSize, _, from, err := socket.conn.ReadMsgIP(buffer[ipv4.Header6Size:], control)
+func (o *ownSix) read(socket *rawSocket) (packet []byte, err error) {
+	buffer, control := socket.buffer, socket.control[:]
+	size, controlSize, _, from, err := socket.ReadMsgIP(buffer[ipv4.Header6Size:], control)
 	if err != nil || from == nil {
 		return nil, err
 	}
 	source, _ := netip.AddrFromSlice(from.IP)
-	own := slices.ContainsFunc(*socket.homes.Load(), func(h homeAddress) bool { return h.addr == source && h.adapter == socket.adapter })
+	own := slices.ContainsFunc(*socket.homes.Load(), func(h homeAddress) bool { return h.addr == source && h.adapter == socket.four.home.adapter })
 	if packet = buffer[:ipv4.Header6Size+size]; own && o.takes(time.Now(), packet, source, control[:controlSize]) {
 		return packet, nil
 	}

@@ -83,12 +83,8 @@ func (a *adapter) Write(buffers [][]byte, offset int) (written int, err error) {
 }
 
 func (a *adapter) loopBack(packet []byte) (taken bool) {
-	const ethernetHeaderSize, typeIPv4 = 14, "\x08\x00"
 	if a.mac != nil {
-		if len(packet) < ethernetHeaderSize || string(packet[12:ethernetHeaderSize]) != typeIPv4 {
-			return false
-		}
-		packet = packet[ethernetHeaderSize:]
+		packet = ipv4In(packet)
 	}
 	p, ok := ipv4.Parse(packet)
 	l := a.loopbacks[p.To]

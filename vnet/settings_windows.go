@@ -49,15 +49,20 @@ type settings struct {
 	// These are the outcomes of the latest tries to add each of our rules.
 	daemonErr, roomErr atomic.Pointer[error]
 
-	mu       sync.Mutex
-	included map[netip.Addr]int // how many ask for each
-	weakened bool
+	detour detour
+
+	mu sync.Mutex
+	// Either gives the adapter the lowest metric: the player's wish, and the detour's.
+	preferred, attracting bool
+	included              map[netip.Addr]int // how many ask for each
+	weakened              bool
 }
 
 func newSettings(adapter *winipcfg.MibIfRow2, mtu int) *settings {
 	s := &settings{luid: adapter.InterfaceLUID, id: adapter.InterfaceGUID, mtu: uint32(mtu), included: map[netip.Addr]int{}}
 	s.name, s.index = adapter.Alias(), int(adapter.InterfaceIndex)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.detour.attract, s.detour.open = s.attract, openEcho
 	s.allowDaemon()
 	return s
 }
@@ -90,8 +95,9 @@ func (s *settings) undo() error {
 func (s *settings) SetAddress(addr netip.Addr, preferred bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.preferred = preferred
 	configure := func(family winipcfg.AddressFamily, prefixes ...netip.Prefix) error {
-		if err := changeInterface(s.luid, family, func(row *winipcfg.MibIPInterfaceRow) { tune(row, s.mtu, preferred) }); err != nil {
+		if err := s.tune(family); err != nil {
 			return err
 		}
 		return s.assign(family, prefixes)
@@ -114,6 +120,19 @@ func (s *settings) SetAddress(addr netip.Addr, preferred bool) error {
 		go s.keepTrying("cannot mark the room's network as Private", func() error { return netprofile.MakePrivate(s.id) })
 	})
 	return nil
+}
+
+func (s *settings) tune(family winipcfg.AddressFamily) error {
+	first := s.preferred || s.attracting && family == windows.AF_INET
+	return changeInterface(s.luid, family, func(row *winipcfg.MibIPInterfaceRow) { tune(row, s.mtu, first) })
+}
+
+func (s *settings) attract(on bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.attracting = on; s.ctx.Err() == nil {
+		_ = s.tune(windows.AF_INET) // if IPv4 has yet to attach, SetAddress does it
+	}
 }
 
 func isAbsent(err error) bool {

@@ -28,3 +28,12 @@ func (d tapDevice) Write(buffers [][]byte, offset int) (written int, err error) 
 	}
 	return written, err
 }
+
+// ipv4In returns the packet in an Ethernet frame, or nil for a frame of another type.
+func ipv4In(frame []byte) []byte {
+	const headerSize, typeIPv4 = 14, "\x08\x00"
+	if len(frame) < headerSize || string(frame[12:headerSize]) != typeIPv4 {
+		return nil
+	}
+	return frame[headerSize:]
+}

@@ -169,6 +169,14 @@ func newBorrowedTAP(file io.ReadWriteCloser, row *winipcfg.MibIfRow2, mtu int) *
 	return t
 }
 
+func (t *borrowedTAP) Read(buffers [][]byte, sizes []int, offset int) (int, error) {
+	count, err := t.tapDevice.Read(buffers, sizes, offset)
+	if count > 0 {
+		t.detour.pass(ipv4In(buffers[0][offset:][:sizes[0]]))
+	}
+	return count, err
+}
+
 // Close ends a Read too: the driver cancels what is pending on a closed handle.
 func (t *borrowedTAP) Close() error {
 	if t.file.closed.Swap(true) {

@@ -42,7 +42,9 @@ type System interface {
 	//
 	// include is an Adapter's Include, or nil. A system that keeps each address to its own
 	// adapter calls it when a program sends to a member from a home address.
-	StartCapture(captured func(packet []byte), include func(netip.Addr) (undo func())) (Capture, error)
+	//
+	// While Windows cannot watch, it has such packets come out of room instead. room may be nil.
+	StartCapture(room Adapter, captured func(packet []byte), include func(netip.Addr) (undo func())) (Capture, error)
 
 	// PublishNames starts publishing, and returns within 250 ms. It cannot fail,
 	// since a room works without names: Names.Status tells how it went.
@@ -118,6 +120,8 @@ type Capture interface {
 	// Refresh follows a change of adapters or addresses. What fails stays as it
 	// was until the next call.
 	Refresh()
+	// Detour is for trying the other way: it stops watching for good, and reports whether the system has one.
+	Detour() bool
 	// Close returns after the last call of captured. It waits some milliseconds for
 	// the system, so it is best run beside other cleaning up.
 	Close() error

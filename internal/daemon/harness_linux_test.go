@@ -36,7 +36,7 @@ func (s idleSystem) OpenTAP(mtu int) (vnet.Adapter, error)       { return s.Open
 func (idleSystem) CheckDriver(bool) error                        { return nil }
 func (idleSystem) CheckOverlap(vnet.Adapter) (string, error)     { return "", nil }
 func (idleSystem) Watch(ctx context.Context, _ func(bool)) error { <-ctx.Done(); return nil }
-func (idleSystem) StartCapture(func([]byte), func(netip.Addr) func()) (vnet.Capture, error) {
+func (idleSystem) StartCapture(vnet.Adapter, func([]byte), func(netip.Addr) func()) (vnet.Capture, error) {
 	return nil, nil
 }
 func (idleSystem) PublishNames(vnet.NameConfig) vnet.Names { return noNames{} }

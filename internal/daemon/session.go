@@ -65,7 +65,7 @@ func openSession(system system, log *slog.Logger, request control.ConnectRequest
 		if !request.Private {
 			include = nil // an open room carries nothing from a home address
 		}
-		s.capture, s.captureErr = system.StartCapture(s.room.Forward, include)
+		s.capture, s.captureErr = system.StartCapture(s.room.Adapter(), s.room.Forward, include)
 	}
 	return s, nil
 }

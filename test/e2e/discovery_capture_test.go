@@ -32,7 +32,7 @@ func watchPC(t *testing.T, l *lab.Lab, host *lab.Host) *watchedPC {
 	const headers = 28
 	pc := &watchedPC{Host: host, t: t, lab: l, payloads: make(chan string, 1000)}
 	pc.Do(func() (err error) {
-		pc.capture, err = vnet.Local().StartCapture(func(packet []byte) { pc.payloads <- string(bytes.Clone(packet[min(headers, len(packet)):])) }, nil)
+		pc.capture, err = vnet.Local().StartCapture(nil, func(packet []byte) { pc.payloads <- string(bytes.Clone(packet[min(headers, len(packet)):])) }, nil)
 		return err
 	})
 	t.Cleanup(func() {
@@ -179,7 +179,7 @@ func BenchmarkCapture(b *testing.B) {
 	}
 	var capture vnet.Capture
 	start := func() (err error) {
-		capture, err = vnet.Local().StartCapture(func([]byte) { b.Error("the capture was woken") }, nil)
+		capture, err = vnet.Local().StartCapture(nil, func([]byte) { b.Error("the capture was woken") }, nil)
 		return err
 	}
 	b.Run("unicast-without", unicast)
