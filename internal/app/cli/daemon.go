@@ -13,6 +13,7 @@ import (
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/daemon"
 	"github.com/ghostlan/ghostlan/internal/sys/fastpath"
+	"github.com/ghostlan/ghostlan/internal/sys/resident"
 	"github.com/ghostlan/ghostlan/internal/sys/statedir"
 	"github.com/ghostlan/ghostlan/internal/version"
 )
@@ -36,6 +37,7 @@ Usually the service runs it: see "ghostlan service --help".`,
 			}
 			return service.Run(ctx, managed, cmd.ErrOrStderr(), func(log io.Writer) (service.Daemon, error) {
 				fastpath.WakePromptly()
+				resident.Trim()
 				options := daemonOptions(log, level)
 				d, err := daemon.New(options)
 				if err != nil {

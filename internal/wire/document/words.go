@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/agnivade/levenshtein"
@@ -17,12 +18,13 @@ func CanonicalKey(key string) string {
 }
 
 // plainKey matches what is safe to quote: a key that is not may be a misplaced secret.
-var plainKey = regexp.MustCompile(`^[\pL_.]{1,24}[0-9]?$`)
+// It takes most of a megabyte, which the daemon never needs.
+var plainKey = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL_.]{1,24}[0-9]?$`) })
 
 // UnknownKey is the error for a key that is none of the known ones.
 func UnknownKey(name string, known []string) error {
 	subject := "the key"
-	if plainKey.MatchString(name) {
+	if plainKey().MatchString(name) {
 		subject = fmt.Sprintf("the key %q", name)
 	}
 	if guess := Nearest(name, known); guess != "" {
