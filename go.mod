@@ -3,6 +3,7 @@ module github.com/ghostlan/ghostlan
 go 1.26.0
 
 require (
+	fyne.io/systray v1.12.2
 	github.com/Microsoft/go-winio v0.6.4
 	github.com/agnivade/levenshtein v1.2.2
 	github.com/anacrolix/torrent v1.62.0

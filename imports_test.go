@@ -19,7 +19,7 @@ var layers = [][]string{
 	{"cmd", "internal/app/manuals"},
 	{"internal/app/cli"},
 	{"internal/app/relaycmd"},
-	{"internal/app/ui"},
+	{"internal/app/ui", "internal/app/tray"},
 	{"internal/daemon", "internal/app/doctor", "internal/app/service"},
 	{"internal/app/entry"},
 	{"internal/room/."}, // that package alone: those inside it are leaves

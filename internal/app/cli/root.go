@@ -63,7 +63,7 @@ One player hosts and sends the invite; the others connect with it.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	addGroup(root, "Playing", newUICommand(), newHostCommand(), newConnectCommand(), newInviteCommand(), newStatusCommand(),
+	addGroup(root, "Playing", newUICommand(), newTrayCommand(), newHostCommand(), newConnectCommand(), newInviteCommand(), newStatusCommand(),
 		newGamesCommand(), newAllowCommand(), newQoSCommand(), newDoctorCommand(), newRoomsCommand(), newDisconnectCommand())
 	addGroup(root, "Keeping a group", newMembersCommand(), newRenameCommand(), newRemoveCommand(), newPromoteCommand(), newForgetCommand())
 	addGroup(root, "Setting up", newProfileCommand(), newServiceCommand(), newLogCommand(), newDaemonCommand())

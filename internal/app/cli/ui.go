@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ghostlan/ghostlan/internal/app/service"
+	"github.com/ghostlan/ghostlan/internal/app/tray"
 	"github.com/ghostlan/ghostlan/internal/app/ui"
 	"github.com/ghostlan/ghostlan/internal/control"
 )
@@ -40,6 +41,9 @@ With - as the argument, the invite is read from standard input.`,
 			}
 			invite = invite[:min(len(invite), maxLinkLength)]
 			if detach {
+				if tray.StartsAtLogin() == tray.On { // so that a new install needs no new login
+					_ = startDetached("", "tray")
+				}
 				return startDetachedUI(invite)
 			}
 			ctx, stop := interruptible(cmd)
@@ -81,34 +85,44 @@ func serviceStarter(ctx context.Context) func(context.Context) error {
 	return service.AskToStart
 }
 
-// startDetachedUI leaves neither a console window nor, for other users to read,
-// an invite on a command line.
+// startDetachedUI leaves no invite on a command line, where other users could read it.
 func startDetachedUI(invite string) error {
+	args := []string{"ui"}
+	if invite != "" {
+		args = append(args, fromStdin)
+	}
+	if err := startDetached(invite, args...); err != nil {
+		return fmt.Errorf("cannot start the page's server: %w: run `ghostlan ui` without --detach", err)
+	}
+	return nil
+}
+
+// startDetached runs this program again, without a console window.
+func startDetached(input string, args ...string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	server := exec.Command(self, "ui")
-	if invite != "" {
-		server.Args = append(server.Args, fromStdin)
-	}
+	child := exec.Command(self, args...)
 	// On Windows, a folder cannot be removed while a program runs in it. The
 	// browser inherits this one, so it must be none that other users write to.
 	if home, err := os.UserHomeDir(); err == nil {
 		if _, err := os.Stat(home); err == nil {
-			server.Dir = home
+			child.Dir = home
 		}
 	}
-	ui.Detach(server)
-	input, err := server.StdinPipe()
+	ui.Detach(child)
+	pipe, err := child.StdinPipe()
 	if err == nil {
-		err = server.Start()
+		err = child.Start()
 	}
 	if err != nil {
-		return fmt.Errorf("cannot start the page's server: %w: run `ghostlan ui` without --detach", err)
+		return err
 	}
-	if invite != "" {
-		_, err = io.WriteString(input, invite)
+	if input != "" {
+		_, err = io.WriteString(pipe, input)
 	}
-	return errors.Join(err, input.Close())
+	err = errors.Join(err, pipe.Close())
+	go func() { _ = child.Wait() }() // the tray outlives many
+	return err
 }
