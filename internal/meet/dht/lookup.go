@@ -110,12 +110,13 @@ func (t *topic) failed() bool {
 
 // tend keeps a topic looked up and announced.
 func (m *machine) tend(t *topic) {
-	if t.failed() && m.due(t.lookedAt+min(firstRetry<<min(t.failures, 5), lastRetry)) {
+	switch {
+	case t.failed() && m.due(t.lookedAt+min(firstRetry<<min(t.failures, 5), lastRetry)):
 		t.failures++
 		m.lookAgain(t)
-	} else if m.due(t.lookedAt + announceEvery) {
+	case m.due(t.lookedAt + announceEvery):
 		m.lookAgain(t)
-	} else if t.settled && (t == m.topics[0] || t.peopled) { // an empty hour is not worth the queries
+	case t.settled && (t == m.topics[0] || t.peopled): // an empty hour is not worth the queries
 		m.retry(t)
 	}
 	m.lookUp(t, parallel, lookupReserve)
