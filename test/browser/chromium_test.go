@@ -1,101 +1,94 @@
 //go:build lab && linux
 
-// Package browser_test drives `ghostlan ui` with headless Chromium, inside the lab's hosts.
 package browser_test
 
 import (
-	"context"
 	"encoding/json"
-	"fmt"
-	"net"
-	"net/http"
-	"regexp"
-	"strings"
 	"testing"
-
-	"github.com/coder/websocket"
-	"github.com/coder/websocket/wsjson"
 
 	"github.com/ghostlan/ghostlan/test/lab"
 )
 
-func TestMain(m *testing.M) { lab.Main(m) }
-
-// object is a message of the DevTools protocol. The few that are needed do not
-// justify compiling its generated bindings.
-type object map[string]any
-
+// chromium is driven by the DevTools protocol.
 type chromium struct {
-	t      *testing.T
-	lab    *lab.Lab
-	socket *websocket.Conn
-	lastID int
-	// complaints are uncaught exceptions, and breaches of the content policy.
-	complaints []string
+	*remote
+	// touch has its tabs worked by a finger.
+	touch bool
 }
 
 func startChromium(t *testing.T, l *lab.Lab, host *lab.Host) *chromium {
 	t.Helper()
-	// Its temporary files go with the host.
-	process := host.WithEnv("TMPDIR=/var/lib/home").Start("chromium", "--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage",
+	process := host.WithEnv("TMPDIR="+browserHome).Start("chromium", "--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage",
 		"--disable-background-networking", "--disable-component-update", "--no-first-run", "--hide-scrollbars",
 		"--user-data-dir=chromium", "--remote-debugging-port=0", "about:blank")
-	var address string
-	l.Eventually("Chromium listens", func() bool {
-		address = regexp.MustCompile(`ws://\S+\n`).FindString(process.Output())
-		return address != ""
-	})
-	socket, _, err := websocket.Dial(t.Context(), strings.TrimSpace(address), &websocket.DialOptions{HTTPClient: clientIn(host)}) //nolint:bodyclose // the socket owns it
-	if err != nil {
-		t.Fatal(err)
-	}
-	socket.SetReadLimit(32 << 20)
-	c := &chromium{t: t, lab: l, socket: socket}
-	t.Cleanup(func() {
-		_ = socket.CloseNow()
-		for _, complaint := range c.complaints {
-			t.Error("the page complained:", complaint)
-		}
-	})
+	c := &chromium{remote: attach(t, l, host, process, "")}
 	c.send("", "Browser.grantPermissions", object{"permissions": []string{"clipboardReadWrite", "clipboardSanitizedWrite"}}, nil)
+	c.send("", "Browser.setDownloadBehavior", object{"behavior": "allow", "downloadPath": downloads}, nil)
 	return c
 }
 
-func clientIn(host *lab.Host) *http.Client {
-	return &http.Client{Transport: &http.Transport{
-		DialContext: func(_ context.Context, network, address string) (net.Conn, error) { return host.Dial(network, address) },
-	}}
+type chromiumTab struct {
+	*chromium
+	session string
 }
 
-func (c *chromium) send(session, method string, params object, result any) {
+func (c *chromium) open(url string) *tab {
 	c.t.Helper()
-	if err := c.try(session, method, params, result); err != nil {
-		c.t.Fatal(err)
+	var made struct{ TargetID, SessionID string }
+	c.send("", "Target.createTarget", object{"url": "about:blank"}, &made)
+	c.send("", "Target.attachToTarget", object{"targetId": made.TargetID, "flatten": true}, &made)
+	driver := chromiumTab{c, made.SessionID}
+	driver.do("Runtime.enable", nil)
+	driver.do("Log.enable", nil)
+	driver.do("Emulation.setFocusEmulationEnabled", object{"enabled": true})
+	driver.do("Emulation.setTouchEmulationEnabled", object{"enabled": c.touch})
+	t := newTab(c.remote, driver)
+	driver.do("Page.navigate", object{"url": url})
+	return t
+}
+
+func (c chromiumTab) do(method string, params object) {
+	c.t.Helper()
+	c.send(c.session, method, params, nil)
+}
+
+func (c chromiumTab) resize(width, height int) {
+	c.do("Emulation.setDeviceMetricsOverride", object{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false})
+}
+
+func (c chromiumTab) run(script string) (json.RawMessage, error) {
+	var answer struct {
+		Result struct{ Value json.RawMessage }
+	}
+	err := c.try(c.session, "Runtime.evaluate", object{"expression": script, "returnByValue": true, "awaitPromise": true}, &answer)
+	return answer.Result.Value, err
+}
+
+func (c chromiumTab) tap(x, y float64) {
+	if c.touch {
+		c.do("Input.dispatchTouchEvent", object{"type": "touchStart", "touchPoints": []object{{"x": x, "y": y}}})
+		c.do("Input.dispatchTouchEvent", object{"type": "touchEnd", "touchPoints": []object{}})
+		return
+	}
+	for _, event := range []string{"mousePressed", "mouseReleased"} {
+		c.do("Input.dispatchMouseEvent", object{"type": event, "x": x, "y": y, "button": "left", "clickCount": 1})
 	}
 }
 
-func (c *chromium) try(session, method string, params object, result any) error {
-	ctx, cancel := context.WithTimeout(context.Background(), lab.Patience)
-	defer cancel()
-	c.lastID++
-	err := wsjson.Write(ctx, c.socket, object{"id": c.lastID, "sessionId": session, "method": method, "params": params})
-	for err == nil {
-		var message struct {
-			ID                    int
-			Method                string
-			Params, Result, Error json.RawMessage
-		}
-		switch err = wsjson.Read(ctx, c.socket, &message); {
-		case message.Method == "Runtime.exceptionThrown", message.Method == "Log.entryAdded" && strings.Contains(string(message.Params), `"source":"security"`):
-			c.complaints = append(c.complaints, string(message.Params))
-		case message.ID != c.lastID:
-		case message.Error != nil:
-			return fmt.Errorf("%s: %s", method, message.Error)
-		case result == nil:
-			return nil
-		default:
-			return json.Unmarshal(message.Result, result)
-		}
+func (c chromiumTab) insert(text string) { c.do("Input.insertText", object{"text": text}) }
+
+func (c chromiumTab) press(key string) {
+	event := object{"type": "keyDown", "key": key, "windowsVirtualKeyCode": map[string]int{"Tab": 9, "Enter": 13, "Escape": 27}[key]}
+	if key == "Enter" {
+		event["text"] = "\r"
 	}
-	return fmt.Errorf("%s: %w", method, err)
+	c.do("Input.dispatchKeyEvent", event)
+	event["type"] = "keyUp"
+	c.do("Input.dispatchKeyEvent", event)
+}
+
+func (c chromiumTab) screenshot() []byte {
+	var shot struct{ Data []byte }
+	c.send(c.session, "Page.captureScreenshot", nil, &shot)
+	return shot.Data
 }

@@ -21,7 +21,7 @@ func publicPlayer(l *lab.Lab, name string) *lab.Host {
 func (t *tab) seeRow(member string, texts ...string) {
 	t.t.Helper()
 	for _, text := range texts {
-		t.waitFor(fmt.Sprintf(`[...document.querySelectorAll('tbody tr')].some(row => row.querySelector('bdi').textContent === %q && row.innerText.includes(%q))`, member, text))
+		t.waitFor(fmt.Sprintf(`[...document.querySelectorAll('.member')].some(row => row.querySelector('bdi').textContent === %q && row.innerText.includes(%q))`, member, text))
 	}
 }
 
@@ -50,16 +50,25 @@ func TestAnOwnerLooksAfterAGroup(t *testing.T) {
 	guest.write(pasteLabel, "[20:14] Alice: join me! ghostlan connect "+first+" :)")
 	guest.press("Enter")
 	guest.seeRow("alice", "Owner")
-	if text := guest.text(); strings.Contains(text, "Manage") || strings.Contains(text, "New invite") {
+	guest.click("More about this room")
+	guest.click("Details of alice")
+	guest.see("Fingerprint")
+	if text := guest.text(); strings.Contains(text, "Remove") || strings.Contains(text, "New invite") {
 		t.Errorf("a guest is offered an owner's buttons:\n%s", text)
 	}
+	guest.click("Close")
 	fingerprint := lab.Decode[struct {
 		Peers []struct{ Fingerprint string }
 	}](t, alice.Ghostlan("status")).Peers[0].Fingerprint
-	owner.seeRow("Zoë", "New", fingerprint)
+	owner.seeRow("Zoë", "New")
+	owner.click("More about this room")
+	owner.click("Details of Zoë")
+	owner.see(fingerprint)
+	owner.click("Close")
 
 	t.Log("a name is changed, unless it is taken")
-	guest.click("Change your name")
+	guest.click("Details of Zoë")
+	guest.click("Change your name…")
 	guest.write("Your name in this room", "alice")
 	guest.press("Enter")
 	guest.waitFor("document.querySelector('dialog [role=alert]')")
@@ -72,23 +81,23 @@ func TestAnOwnerLooksAfterAGroup(t *testing.T) {
 	owner.seeRow("carol", "Direct")
 	carol.Disconnect()
 	owner.seeRow("carol", "Away, last seen just now")
-	owner.see("3 members, 1 away", "carol\u2069 left.")
-	owner.click("Manage carol")
+	owner.see("2 here, 1 away", "carol\u2069 left.")
+	owner.click("Details of carol")
 	owner.click("Make an owner…")
 	owner.click("Make an owner")
 	guest.seeRow("carol", "Owner")
 
 	t.Log("a removal is confirmed, and gives a new invite")
-	owner.click("Manage " + hebrew)
+	owner.click("Details of " + hebrew)
 	owner.click("Remove…")
 	owner.click("Cancel")
 	alice.WaitForPeers(1)
-	owner.click("Manage " + hebrew)
+	owner.click("Details of " + hebrew)
 	owner.click("Remove…")
 	owner.click("Remove")
 	second := owner.shownInvite()
 	guest.see("You are no longer a member", "An owner has removed you from room FRIDAY")
-	owner.see("2 members, 1 away", "Waiting for the others")
+	owner.see("1 here, 1 away", "Waiting for the others")
 
 	t.Log("only the latest invite lets anyone in")
 	owner.click("New invite…")
@@ -117,10 +126,9 @@ func TestSavedRoomsAreOneClickAway(t *testing.T) {
 	page.seePing("bob")
 
 	t.Log("changing rooms asks nothing, and hosting again makes another room")
-	page.click("Change room")
 	page.click("Return to ATTIC")
 	page.see("Room ATTIC")
-	page.click("Change room")
+	page.click("Host or join another room")
 	page.click("Host a room")
 	made := alice.WaitForStatus("is in a new room", func(s lab.Status) bool { return s.State == "connected" && s.Room != "ATTIC" })
 	page.see("Room " + made.Room)
@@ -130,10 +138,13 @@ func TestSavedRoomsAreOneClickAway(t *testing.T) {
 	nowhere := bob.HostRoom("--relay", relay.Address(), "--room", "GONE").Invite
 	bob.Line().Cut()
 	relay.Kill()
-	page.click("Change room")
+	page.click("Host or join another room")
 	page.write(pasteLabel, nowhere)
 	page.press("Enter")
-	page.see("The room could not be joined", "Room "+made.Room)
+	page.see("The room could not be joined", "You are still in room "+made.Room)
+	page.click("Host or join another room")
+	page.seeValue(pasteLabel, nowhere)
+	page.click("Back to room " + made.Room)
 
 	t.Log("a room is forgotten only after a question, and can be returned to with other settings")
 	page.click("Leave room")
@@ -167,5 +178,5 @@ func TestARoomOnTheDHT(t *testing.T) {
 	bob.WaitForState("connected")
 	page.see("Members meet on the public BitTorrent DHT", "A member cannot get through to you", "UPnP")
 	publicPlayer(l, "carol").ConnectInvite(invite, swarm.Flag()...)
-	page.seeRow("alice", "Via \u2068carol")
+	page.seeRow("alice", "Through \u2068carol")
 }

@@ -13,11 +13,9 @@ import (
 
 const pasteLabel = "Paste the invite that your friend sent you."
 
-// seePing waits for a member's row to have a ping, and the chart a line.
 func (t *tab) seePing(member string) {
 	t.t.Helper()
-	t.waitFor(fmt.Sprintf(`[...document.querySelectorAll('tr')].some(row => row.querySelector('bdi')?.textContent === %q && /\d ms/.test(row.innerText))`, member))
-	t.waitFor(`document.querySelector('#chart path[d*=L]')`)
+	t.seeRow(member, " ms")
 }
 
 // outsider is a user who is not in the group. The stand-in for polkit lets them in.
@@ -63,10 +61,8 @@ func TestTwoPlayersMeetWithoutATerminal(t *testing.T) {
 	host.seePing("<b>Bob")
 
 	address := alice.Status().Address.String()
-	guest.waitFor("window.stale = true")
-	guest.do("Page.reload", nil)
-	guest.waitFor("!window.stale")
-	guest.see("The invite works on your home network only") // it comes late, and moves the table
+	guest.reload()
+	guest.see("The invite works on your home network only") // it comes late, and moves the list
 	guest.click("Copy " + address)
 	guest.see("Copied " + address)
 	if copied := guest.clipboard(); copied != address {
@@ -106,12 +102,13 @@ func TestTwoPlayersMeetWithoutATerminal(t *testing.T) {
 	housemate := home.Host("carol")
 	housemate.StartDaemon()
 	housemate.HostRoom("--open", "--room", "ATTIC", "--port-mapping=false")
-	guest.click("Lobby")
+	guest.click("More")
 	guest.click("Search the home network")
 	guest.click("Join room ATTIC")
 	guest.see("You will leave room")
 	guest.click("Join")
-	guest.see("Room ATTIC", "carol.ghost.internal")
+	guest.see("Room ATTIC")
+	guest.seePing("carol")
 }
 
 func TestProfilesTheLobbyAndAClickedInvite(t *testing.T) {
@@ -123,18 +120,7 @@ func TestProfilesTheLobbyAndAClickedInvite(t *testing.T) {
 	invite := lab.Decode[lab.Status](t, bob.Ghostlan("invite")).Invite
 
 	t.Log("a click leaves its invite on no command line, and its ticket is no good to another user")
-	alice.WriteFile("/run/bin/xdg-open", "#!/bin/sh\npwd >/run/folder\necho \"$1\" >>/run/opened\n")
-	alice.WriteFile("/run/opened", "")
-	alice.MustRun("chmod", "+x", "/run/bin/xdg-open")
-	clickLink := func(words ...string) (opened string) {
-		before := alice.ReadFile("/run/opened")
-		alice.WithEnv("PATH=/run/bin", "GHOSTLAN_RESOLVERS=", "GHOSTLAN_STUN=none").MustRun("ghostlan", append([]string{"ui", "--detach", "--"}, words...)...)
-		l.Eventually("a browser is opened", func() bool {
-			opened = strings.TrimPrefix(alice.ReadFile("/run/opened"), before)
-			return strings.HasSuffix(opened, "\n")
-		})
-		return strings.TrimSpace(opened)
-	}
+	clickLink := func(words ...string) string { return launch(t, l, alice, words...) }
 	opened := clickLink(invite)
 	if folder := alice.ReadFile("/run/folder"); folder != alice.MustRun("sh", "-c", "cd && pwd") {
 		t.Errorf("the browser runs in %s", folder)
@@ -166,7 +152,7 @@ func TestProfilesTheLobbyAndAClickedInvite(t *testing.T) {
 	page.click("Close")
 
 	t.Log("a profile is made, corrected and used, and its password never comes back")
-	const password = "plaid oboe tundra sleet"
+	page.click("More")
 	page.click("Profiles")
 	page.click("New profile")
 	for _, field := range [][2]string{{"Profile name", "friday"}, {"Relay", relay.Address()}, {"Password", password}, {"Game port", "70000"}} {
@@ -193,10 +179,10 @@ func TestProfilesTheLobbyAndAClickedInvite(t *testing.T) {
 	page.see("You will leave room FRIDAY")
 	alice.WriteFile(lab.ConfigDir+"/default.toml", fmt.Sprintf("address = '%s'\n", bob.Status().Address))
 	page.click("Join")
-	page.see("The room could not be joined")
+	page.see("The room could not be joined", "You are still in room FRIDAY")
 	alice.MustRun("ghostlan", "profile", "remove", "default")
 	page.click("Try again")
-	page.see("Room DOOM", "bob.ghost.internal")
+	page.see("Room DOOM", "bob")
 	clickLink(invite)
 	page.see("You are in room DOOM already")
 	page.click("Close")
@@ -204,20 +190,24 @@ func TestProfilesTheLobbyAndAClickedInvite(t *testing.T) {
 	t.Log("the lobby leads to the same room, where the doctor sees the wrong port")
 	page.click("Leave room")
 	page.see("Join a friend")
-	page.click("Lobby")
+	page.click("More")
 	page.write("Relay", relay.Address())
 	page.click("List rooms")
 	page.click("Join room DOOM")
 	page.click("Join")
-	page.see("bob.ghost.internal")
+	page.seePing("bob")
 	game, server := alice.ListenUDP(0), bob.Status().At(2342)
 	for range 20 {
 		game.Send(server, []byte("hello"))
 	}
 	page.click("Doctor")
 	page.see("Leave the room, and reconnect with “Game port” set to 2342")
+	page.click("Set “Game port” to 2342")
+	page.see("UDP 2342")
+	page.seePing("bob")
 
 	t.Log("a profile is deleted only after a question")
+	page.click("More")
 	page.click("Profiles")
 	page.click("Delete friday")
 	page.click("Cancel")
@@ -235,29 +225,44 @@ func TestAFullRoomOfHostileNames(t *testing.T) {
 	server, url := startUI(pc)
 	browser := startChromium(t, l, pc)
 	page := browser.open(url)
-	page.see("32 members", "(no name)", "No answer")
-	names := evaluate[[]string](page, "[...document.querySelectorAll('tbody th bdi')].map(cell => cell.textContent)")
+	page.see("32 here", "(no name)", "No answer")
+	names := evaluate[[]string](page, "[...document.querySelectorAll('.member bdi')].map(cell => cell.textContent)")
 	for _, name := range hostileNames {
 		if name != " " && !slices.Contains(names, name) {
 			t.Errorf("%q is not among %q", name, names)
 		}
 	}
+	page.click("More about this room")
 	page.see("\u2068"+hostileNames[len(hostileNames)-1]+"\u2069 joined.", "`x` runs an older Ghostlan")
-	for _, width := range []int{360, 800, 1280} {
+	for _, width := range []int{360, 800, 1024, 1280} {
 		page.resize(width, 800)
 		page.waitFor("document.documentElement.scrollWidth <= innerWidth")
+		// Each name is whole, and only the widest there can be takes a second line.
+		page.waitFor("[...document.querySelectorAll('.member bdi')].every(name => name.scrollWidth <= name.clientWidth && name.clientHeight < (name.innerText.length < 16 ? 30 : 50))")
 	}
 
 	t.Log("the plot breaks where nothing was measured")
-	const line = "document.querySelectorAll('tbody tr')[1].querySelector('.ping').getAttribute('d')"
+	page.click("Details of " + hostileNames[0])
+	const line = "document.querySelector('.ping').getAttribute('d')"
 	page.waitFor(line + ".includes('L')")
 	outage := fullRoom()
 	outage.Peers[0].RTT = nil
 	daemon.Store(&outage)
-	page.waitFor("document.querySelectorAll('tbody tr')[1].cells[4].innerText === '–'")
+	page.waitFor("document.querySelectorAll('.member .figure')[1].innerText === '–'")
 	breaks := evaluate[int](page, line+".split('M').length")
 	daemon.Store(new(fullRoom()))
 	page.waitFor(fmt.Sprintf("%s.split('M').length > %d", line, breaks))
+
+	t.Log("a join that is cancelled gives its form back")
+	page.press("Escape")
+	page.click("Host or join another room")
+	page.click(joinByCode)
+	page.write("Relay", "club.example")
+	page.write("Room code", "SLOW")
+	page.click("Join")
+	page.waitFor("!document.querySelector('dialog')")
+	page.click("Cancel")
+	page.seeValue("Room code", "SLOW")
 
 	t.Log("a page without the token shows nothing of the room")
 	bare, _, _ := strings.Cut(url, "#")

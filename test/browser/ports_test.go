@@ -46,4 +46,13 @@ func TestAnUnknownGameCostsOneClick(t *testing.T) {
 	if result := share.Wait(); result.ExitCode != 0 {
 		t.Fatal(result)
 	}
+
+	t.Log("the doctor has the same button")
+	other := dial(12346)
+	host.see("TCP 12346")
+	host.click("Doctor")
+	host.click("Allow 12346/tcp")
+	if result := other.Wait(); result.ExitCode != 0 {
+		t.Fatal(result)
+	}
 }

@@ -5,6 +5,7 @@ package browser_test
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/netip"
@@ -48,7 +49,7 @@ func fullRoom() control.Status {
 	return status
 }
 
-// standInDaemon answers with whatever status is stored in its result.
+// standInDaemon answers with whatever status is stored in its result. Its joins last until they are cancelled.
 func standInDaemon(t *testing.T, host *lab.Host, status control.Status) *atomic.Pointer[control.Status] {
 	var current atomic.Pointer[control.Status]
 	current.Store(&status)
@@ -60,6 +61,10 @@ func standInDaemon(t *testing.T, host *lab.Host, status control.Status) *atomic.
 	listener.(*net.UnixListener).SetUnlinkOnClose(false) // outside the host, the path is another file
 	routes := http.NewServeMux()
 	routes.HandleFunc("/v1/status", func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(current.Load()) })
+	routes.HandleFunc("/v1/connect", func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body) // or the caller's leaving is not noticed
+		<-r.Context().Done()
+	})
 	go http.Serve(listener, routes) //nolint:errcheck // it ends with the listener
 	t.Cleanup(func() { _ = listener.Close() })
 	return &current

@@ -6,55 +6,53 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"testing"
 
 	"github.com/ghostlan/ghostlan/test/lab"
 )
 
 // tab finds controls by their names, and works them with real input events, as a player does.
 type tab struct {
-	*chromium
-	session string
+	*remote
+	driver
 }
 
-// open makes a tab of a Steam Deck's size.
-func (c *chromium) open(url string) *tab {
-	c.t.Helper()
-	var made struct{ TargetID, SessionID string }
-	c.send("", "Target.createTarget", object{"url": "about:blank"}, &made)
-	c.send("", "Target.attachToTarget", object{"targetId": made.TargetID, "flatten": true}, &made)
-	t := &tab{c, made.SessionID}
-	t.do("Runtime.enable", nil)
-	t.do("Log.enable", nil)
-	t.do("Emulation.setFocusEmulationEnabled", object{"enabled": true})
+// driver is what each browser does in its own way.
+type driver interface {
+	// run returns the script's value as JSON.
+	run(script string) (json.RawMessage, error)
+	tap(x, y float64)
+	insert(text string)
+	press(key string)
+	resize(width, height int)
+	screenshot() []byte
+}
+
+// newTab has a Steam Deck's size.
+func newTab(r *remote, d driver) *tab {
+	t := &tab{r, d}
 	t.resize(1280, 800)
-	t.do("Page.navigate", object{"url": url})
-	c.t.Cleanup(func() {
-		if c.t.Failed() {
-			c.t.Logf("the page reads:\n%s", t.text())
+	r.t.Cleanup(func() {
+		if r.t.Failed() {
+			r.t.Logf("the page reads:\n%s", t.text())
 		}
 	})
 	return t
 }
 
-func (t *tab) do(method string, params object) {
-	t.t.Helper()
-	t.send(t.session, method, params, nil)
-}
-
-func (t *tab) resize(width, height int) {
-	t.t.Helper()
-	t.do("Emulation.setDeviceMetricsOverride", object{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false})
-}
-
 // evaluate gives the zero value if the script fails, as it does while a page loads.
 func evaluate[T any](t *tab, script string) (value T) {
-	var answer struct {
-		Result struct{ Value json.RawMessage }
-	}
-	if t.try(t.session, "Runtime.evaluate", object{"expression": script, "returnByValue": true, "awaitPromise": true}, &answer) == nil {
-		_ = json.Unmarshal(answer.Result.Value, &value)
+	if encoded, err := t.run(script); err == nil {
+		_ = json.Unmarshal(encoded, &value)
 	}
 	return value
+}
+
+func (t *tab) reload() {
+	t.t.Helper()
+	t.waitFor("window.stale = true")
+	_, _ = t.run("location.reload()") // the page may go before it answers
+	t.waitFor("!window.stale")
 }
 
 func (t *tab) text() string { return evaluate[string](t, "document.body.innerText") }
@@ -87,9 +85,7 @@ func (t *tab) click(name string) {
 		point = evaluate[[]float64](t, fmt.Sprintf("%s(%q)", findControl, name))
 		return point != nil
 	})
-	for _, event := range []string{"mousePressed", "mouseReleased"} {
-		t.do("Input.dispatchMouseEvent", object{"type": event, "x": point[0], "y": point[1], "button": "left", "clickCount": 1})
-	}
+	t.tap(point[0], point[1])
 }
 
 // write replaces a field's text.
@@ -97,18 +93,25 @@ func (t *tab) write(label, text string) {
 	t.t.Helper()
 	t.click(label)
 	t.waitFor("document.activeElement.select() ?? true")
-	t.do("Input.insertText", object{"text": text})
+	t.insert(text)
 }
 
-func (t *tab) press(key string) {
+// seeFocus waits for the field with that label to have the focus.
+func (t *tab) seeFocus(label string) {
 	t.t.Helper()
-	event := object{"type": "keyDown", "key": key, "windowsVirtualKeyCode": map[string]int{"Tab": 9, "Enter": 13, "Escape": 27}[key]}
-	if key == "Enter" {
-		event["text"] = "\r"
-	}
-	t.do("Input.dispatchKeyEvent", event)
-	event["type"] = "keyUp"
-	t.do("Input.dispatchKeyEvent", event)
+	t.waitFor(fmt.Sprintf("document.activeElement.labels[0].innerText === %q", label))
+}
+
+// seeValue waits for the field with that label to hold the text.
+func (t *tab) seeValue(label, text string) {
+	t.t.Helper()
+	t.waitFor(fmt.Sprintf("[...document.querySelectorAll('input')].some(input => input.checkVisibility() && input.labels[0]?.innerText === %q && input.value === %q)", label, text))
+}
+
+// miss waits for the text to go.
+func (t *tab) miss(text string) {
+	t.t.Helper()
+	t.waitFor(fmt.Sprintf("!document.body.innerText.includes(%q)", text))
 }
 
 // tabTo reaches a button by keyboard.
@@ -131,4 +134,11 @@ func startUI(host *lab.Host, args ...string) (*lab.Process, string) {
 	process := host.WithEnv("GHOSTLAN_RESOLVERS=", "GHOSTLAN_STUN=none").Start("ghostlan", append([]string{"ui", "--no-browser"}, args...)...)
 	process.WaitForOutput("#token=")
 	return process, strings.Fields(process.Output())[0]
+}
+
+// openPage starts the page's server on the PC, and shows it in Chromium.
+func openPage(t *testing.T, l *lab.Lab, pc *lab.Host) *tab {
+	t.Helper()
+	_, url := startUI(pc)
+	return startChromium(t, l, pc).open(url)
 }

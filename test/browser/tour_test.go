@@ -3,6 +3,7 @@
 package browser_test
 
 import (
+	"net/netip"
 	"os"
 	"path/filepath"
 	"testing"
@@ -22,17 +23,20 @@ func (t *tab) shoot(name string) {
 		width        int
 	}{{"narrow", "light", 360}, {"dark", "dark", 1280}, {"light", "light", 1280}} {
 		t.resize(look.width, 800)
-		t.do("Emulation.setEmulatedMedia", object{"features": []object{{"name": "prefers-color-scheme", "value": look.scheme}}})
+		t.driver.(chromiumTab).do("Emulation.setEmulatedMedia", object{"features": []object{{"name": "prefers-color-scheme", "value": look.scheme}}})
 		t.waitFor("new Promise(requestAnimationFrame)")
-		var shot struct{ Data []byte }
-		t.send(t.session, "Page.captureScreenshot", nil, &shot)
-		if err := os.WriteFile(filepath.Join(os.Getenv("SCREENSHOTS"), name+"-"+look.name+".png"), shot.Data, 0o644); err != nil {
-			t.t.Fatal(err)
-		}
+		t.save(name + "-" + look.name)
 	}
 }
 
-// The README's picture: real daemons, with delay on their lines, for a whole minute.
+func (t *tab) save(name string) {
+	t.t.Helper()
+	if err := os.WriteFile(filepath.Join(os.Getenv("SCREENSHOTS"), name+".png"), t.screenshot(), 0o644); err != nil {
+		t.t.Fatal(err)
+	}
+}
+
+// The README's picture: real daemons, with delay on their lines.
 func TestPictureOfARoom(t *testing.T) {
 	t.Parallel()
 	l := lab.New(t)
@@ -46,17 +50,32 @@ func TestPictureOfARoom(t *testing.T) {
 	alice := player("Alice", lab.Symmetric, 3)
 	bob := publicPlayer(l, "Bob")
 	bob.Line().SetDelay(5 * time.Millisecond)
+	alice.HostRoom("--room", "LANPARTY")
 	invite := alice.HostRoom(append(dht, "--room", "FRIDAY")...).Invite
 	eve := player("Eve", lab.PortRestricted, 9)
 	for _, pc := range []*lab.Host{bob, eve, player("Carol", lab.PortRestricted, 12), player("Dmitri", lab.Symmetric, 21)} {
 		pc.ConnectInvite(invite, dht...)
 	}
+	alice.MustRun("ghostlan", "connect", "LANPARTY") // and back, so that nobody is marked as new
+	alice.MustRun("ghostlan", "connect", "FRIDAY")
 	alice.WaitForPeers(4)
 	eve.Disconnect()
 	_, url := startUI(alice)
 	page := startChromium(t, l, alice).open(url)
-	time.Sleep(time.Minute + 5*time.Second)
+	bob.ListenTCP(netip.AddrPortFrom(netip.IPv4Unspecified(), 25565))
+	alice.ListenTCP(netip.AddrPortFrom(netip.IPv4Unspecified(), 3979))
+	page.see("Hosted by Bob", "Hosted by you")
+	time.Sleep(15 * time.Second)
 	page.shoot("room")
+	page.click("Details of Dmitri")
+	page.shoot("details")
+	deck := startChromium(t, l, bob)
+	deck.touch = true
+	_, url = startUI(bob)
+	for name, other := range map[string]*tab{"touch": deck.open(url), "firefox": openFirefox(t, l, bob, url)} {
+		other.see("Hosted by Alice")
+		other.save(name)
+	}
 }
 
 func TestTourOfEveryScreen(t *testing.T) {
@@ -84,12 +103,16 @@ func TestTourOfEveryScreen(t *testing.T) {
 	shootAt("is not a port", "host-form")
 	page.press("Escape")
 
+	page.click("More")
 	page.click("Profiles")
 	shootAt("No profiles yet", "profiles-empty")
 	alice.MustRun("ghostlan", "profile", "set", "Friday night", "relay=198.51.100.99", "room=FRIDAY", "password=correct horse", "allow=445/tcp")
-	alice.WriteFile(lab.ConfigDir+"/broken.toml", "game_port = 'doom'\n")
-	page.do("Page.reload", nil)
+	alice.WriteFile(lab.ConfigDir+"/broken.toml", "rom = DOOM\npassword = 'cut\nhello\n")
+	page.reload()
 	shootAt("Friday night", "profiles")
+	page.click("Repair broken")
+	shootAt("seems to mean", "repair")
+	page.press("Escape")
 	page.click("Edit Friday night")
 	shootAt("More settings", "profile-editor")
 	page.press("Escape")
@@ -97,25 +120,28 @@ func TestTourOfEveryScreen(t *testing.T) {
 	shootAt("Cancel", "joining")
 	shootAt("could not be joined", "no-answer")
 
-	page.click("Lobby")
+	page.click("More")
 	page.write("Relay", relay.Address())
 	page.press("Enter")
 	shootAt("DOOM", "lobby")
 	page.click("Join room DOOM")
 	shootAt("This room is open", "join-form")
 	page.click("Join")
-	shootAt("bob.ghost.internal", "open-room")
-	page.click("Relay")
-	shootAt("The path to", "path")
-	page.press("Escape")
+	shootAt("Connected", "open-room")
 	alice.Run("ping", "-c1", "-W1", bob.Status().Address.String())
 	alice.ListenUDP(0).Send(bob.Status().At(2342), []byte("hello"))
 	page.click("Doctor")
 	shootAt("Found", "doctor")
-	page.click("Room")
+	page.click("Play")
 	alice.Line().Cut()
 	shootAt("Reconnecting", "reconnecting")
 	alice.Line().Repair()
+	page.click("Leave room")
+	page.click("Host with options…")
+	page.write("Game port", "2342")
+	page.write("Password", password)
+	page.click("Host")
+	shootAt("need all of this", "directions")
 	page.click("Leave room")
 	page.click("Host a room")
 	shootAt("home network only", "alone")
@@ -123,13 +149,15 @@ func TestTourOfEveryScreen(t *testing.T) {
 	shootAt("Join this room?", "offer")
 	page.click("Join")
 	page.see("Room FRIDAY")
-	page.click("Change room")
+	page.click("Host or join another room")
 	shootAt("Your rooms", "saved")
 	bob.MustRun("ghostlan", "promote", alice.Status().Address.String())
-	page.click("Room")
-	page.click("Manage bob")
+	page.click("Play")
+	page.click("Details of bob")
 	shootAt("Fingerprint", "manage")
 	page.press("Escape")
+	page.click("More about this room")
+	shootAt("Room settings", "about")
 	page.click("New invite…")
 	page.click("Make a new invite")
 	shootAt("Send this invite", "new-invite")
@@ -144,7 +172,7 @@ func TestPictureOfAFullRoom(t *testing.T) {
 	standInDaemon(t, crowded, fullRoom())
 	_, url := startUI(crowded)
 	page := startChromium(t, l, crowded).open(url)
-	page.see("32 members")
+	page.see("32 here")
 	page.shoot("full")
 	page.waitFor("scrollTo(0, 9999) ?? true")
 	page.shoot("full-end")

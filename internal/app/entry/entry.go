@@ -29,11 +29,11 @@ type Hosting struct {
 func Join(settings config.Settings) (control.ConnectRequest, error) {
 	if settings.Password != "" && !settings.RelayNamed {
 		return control.ConnectRequest{}, fault.New(fault.BadUsage, "a private room needs its relay, since the default one is a stranger's").
-			Fix("name the host's with %s, or join by the invite", fault.Setting("relay"))
+			Fix("name the host's with %s, or join by the invite", fault.Setting("relay")).About("relay")
 	}
 	if settings.Password != "" && settings.Room == "" {
 		return control.ConnectRequest{}, fault.New(fault.BadUsage, "a password needs the room's code").
-			Fix("add %s, or make a room with %s", fault.Setting("room"), fault.Host)
+			Fix("add %s, or make a room with %s", fault.Setting("room"), fault.Host).About("room")
 	}
 	if settings.Room == "" && !settings.RelayNamed {
 		return control.ConnectRequest{}, ErrNoRoom

@@ -3,6 +3,7 @@ package ui
 import (
 	"context"
 
+	"github.com/ghostlan/ghostlan/internal/app/entry"
 	"github.com/ghostlan/ghostlan/internal/control"
 )
 
@@ -19,19 +20,29 @@ func change[Answer any](s *server, act func(context.Context, string) (Answer, er
 	}
 }
 
-func (s *server) invite(ctx context.Context, _ nothing) (control.Invite, error) {
-	return advised(s.daemon.Invite(ctx))
+// invitation is an invite, with all that the page says beside it.
+type invitation struct {
+	Invite   string   `json:"invite"`
+	HomeOnly bool     `json:"home_only"`
+	Advice   string   `json:"advice,omitempty"`
+	Remedies []remedy `json:"remedies"`
+	// Directions is nil for a room that only its invite leads to.
+	Directions *entry.Directions `json:"directions"`
+}
+
+func (s *server) invite(ctx context.Context, _ nothing) (invitation, error) {
+	return s.invitation(s.daemon.Invite(ctx))
 }
 
 // newInvite also removes the member, unless that is "".
-func (s *server) newInvite(ctx context.Context, member string) (control.Invite, error) {
+func (s *server) newInvite(ctx context.Context, member string) (invitation, error) {
 	if member == "" {
-		return advised(s.daemon.NewInvite(ctx, nil))
+		return s.invitation(s.daemon.NewInvite(ctx, nil))
 	}
-	return advised(s.daemon.NewInvite(ctx, []string{member}))
+	return s.invitation(s.daemon.NewInvite(ctx, []string{member}))
 }
 
-func advised(invite control.Invite, err error) (control.Invite, error) {
-	invite.Advice = words.Say(invite.Remedy)
-	return invite, err
+func (s *server) invitation(invite control.Invite, err error) (invitation, error) {
+	advice := words.Say(invite.Remedy)
+	return invitation{invite.Invite, invite.HomeOnly, advice, s.remedies.remediesFor("", advice), entry.DirectionsTo(invite.Invite)}, err
 }

@@ -60,15 +60,12 @@ type offerAnswer struct {
 	Offer string `json:"offer"`
 }
 
-// accept returns the invite of the offer that was shown. It is kept, so that a failed join can be tried again.
+// accept returns the invite of the offer that was shown.
 func (s *server) accept(id string) (invite string, err error) {
 	err = fault.New(fault.BadInvite, "that invite has been answered, or replaced by another").Fix("click it again")
 	s.watcher.change(func(v *view) {
 		if v.Offer.is(id) {
-			v.accepted, v.Offer = v.Offer, nil
-		}
-		if v.accepted.is(id) {
-			invite, err = v.accepted.invite, nil
+			invite, err, v.Offer = v.Offer.invite, nil, nil
 		}
 	})
 	return invite, err

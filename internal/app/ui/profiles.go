@@ -3,8 +3,9 @@ package ui
 import (
 	"cmp"
 	"context"
+	"errors"
+	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/ghostlan/ghostlan/config"
@@ -58,7 +59,7 @@ func newField(key config.Key) field {
 }
 
 func (s *server) setup(context.Context, nothing) (setup, error) {
-	settings, _ := config.Load("", nil) // the list of profiles says what is wrong
+	settings, _ := config.LoadOpen("", nil) // the list of profiles says what is wrong
 	answer := setup{Version: version.String(), CanStart: s.remedies.Start != nil, CanAdmit: s.remedies.Admit != nil, Name: settings.Name, Relay: settings.Relay}
 	for _, key := range config.Keys() {
 		answer.Fields = append(answer.Fields, newField(key))
@@ -68,26 +69,29 @@ func (s *server) setup(context.Context, nothing) (setup, error) {
 
 type profile struct {
 	Name string `json:"name"`
-	// Values has a stored secret's key, and never the secret.
-	Values  map[string]string `json:"values"`
-	Problem *fault.Error      `json:"problem"`
+	// File is what a change goes by, since two files can have one Name.
+	File string `json:"file"`
+	// Values has a stored secret's key, and never the secret. It is nil for a file that cannot be edited.
+	Values   map[string]string `json:"values,omitzero"`
+	Notes    []string          `json:"notes,omitempty"`
+	Problem  *fault.Error      `json:"problem"`
+	Misnamed bool              `json:"misnamed"`
 }
 
 func listProfiles(context.Context, nothing) ([]profile, error) {
 	saved, err := config.ListProfiles()
 	list := []profile{}
 	for _, each := range saved {
-		draft, err := config.ReadProfile(each.Name)
-		values := draft.Values
-		if err != nil {
-			values = map[string]string{} // each.Problem says why
-		}
-		list = append(list, profile{each.Name, values, worded(each.Problem)})
+		file := filepath.Base(each.Path)
+		draft, _ := config.ReadProfile(file) // each.Problem says why
+		list = append(list, profile{each.Name, file, draft.Values, draft.Notes, worded(each.Problem), each.Misnamed})
 	}
 	return list, err
 }
 
 type profileChange struct {
+	// File is the profile to change. Without it, Name is saved to, and is made if need be.
+	File string `json:"file"`
 	Name string `json:"name"`
 	// Values holds the keys that change. Empty text removes one.
 	Values map[string]string `json:"values"`
@@ -98,14 +102,15 @@ type profileChange struct {
 type savedProfile struct {
 	// Dropped holds the labels of the settings that went with the old relay.
 	Dropped []string `json:"dropped,omitempty"`
+	// Kept is the name of the copy that a repair has made.
+	Kept string `json:"kept,omitempty"`
+	// Gone says that the file has been deleted, and so nothing was saved.
+	Gone bool `json:"gone,omitempty"`
 }
 
-func saveProfile(_ context.Context, change profileChange) (savedProfile, error) {
-	if change.New {
-		saved, _ := config.ListProfiles() // SetProfile fails alike
-		if slices.ContainsFunc(saved, func(p config.Profile) bool { return strings.EqualFold(p.Name, change.Name) }) {
-			return savedProfile{}, fault.New(fault.BadUsage, "a profile has that name already").Fix("choose another, or edit that one")
-		}
+func saveProfile(_ context.Context, change profileChange) (answer savedProfile, err error) {
+	if change.New && config.MissingProfile(change.Name) == nil {
+		return answer, fault.New(fault.BadUsage, "a profile has that name already").Fix("choose another, or edit that one").About("profile")
 	}
 	// To SetProfile an empty list can mean "none", but an empty field means the default.
 	for _, key := range config.Keys() {
@@ -113,15 +118,29 @@ func saveProfile(_ context.Context, change profileChange) (savedProfile, error) 
 			change.Values[key.Name] = "default"
 		}
 	}
-	saved, err := config.SetProfile(change.Name, change.Values)
-	var answer savedProfile
+	var saved config.Profile
+	if change.File == "" {
+		saved, err = config.SetProfile(change.Name, change.Values)
+	} else if saved, err = config.ReviseProfile(change.File, change.Values); errors.Is(err, config.ErrNoProfile) {
+		return savedProfile{Gone: true}, nil
+	}
 	for _, key := range saved.Dropped {
 		answer.Dropped = append(answer.Dropped, quoted(key))
 	}
-	return answer, err
+	if saved.Kept != "" {
+		answer.Kept = filepath.Base(saved.Kept)
+	}
+	return answer, cmp.Or(err, saved.Problem)
+}
+
+func renameProfile(_ context.Context, change profileChange) (nothing, error) {
+	_, err := config.RenameProfile(change.File, change.Name)
+	return nothing{}, err
 }
 
 func removeProfile(_ context.Context, change profileChange) (nothing, error) {
-	_, err := config.RemoveProfile(change.Name)
-	return nothing{}, err
+	if _, err := config.RemoveProfile(change.File); !errors.Is(err, config.ErrNoProfile) {
+		return nothing{}, err
+	}
+	return nothing{}, nil
 }

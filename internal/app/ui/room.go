@@ -20,62 +20,88 @@ type enterRequest struct {
 	Settings map[string]string `json:"settings"`
 	// Hosting is nil for a join.
 	Hosting *entry.Hosting `json:"hosting"`
-	// Listed is set for a room from the lobby, which is open whatever password is saved.
+	// Listed is set for a room from the lobby, which is open whatever password or invite is saved.
 	Listed bool `json:"listed"`
 	// Leave says that the player has agreed to leave the present room for this one.
 	Leave bool `json:"leave"`
+	// Again repeats the request that has failed, and Amend is for the present room. Settings are then the changes.
+	Again bool `json:"again"`
+	Amend bool `json:"amend"`
 }
 
-func (s *server) enter(_ context.Context, asked enterRequest) (nothing, error) {
+func (asked enterRequest) load() (config.Settings, error) {
+	if asked.Listed {
+		return config.LoadOpen(asked.Profile, asked.Settings)
+	}
+	return config.Load(asked.Profile, asked.Settings)
+}
+
+// entered has the Problem of a join that was begun. The view has it too, unless the player cancelled.
+type entered struct {
+	Problem *fault.Error `json:"problem"`
+}
+
+// enter fails only for a request that was not passed on to the daemon.
+func (s *server) enter(_ context.Context, asked enterRequest) (entered, error) {
 	ctx, cancel := context.WithCancel(s.lifetime)
 	defer cancel()
-	settings, request, err := s.prepare(ctx, asked)
+	asked, err := s.complete(asked)
 	if err != nil {
-		return nothing{}, err
+		return entered{}, err
+	}
+	settings, request, err := s.prepare(ctx, asked)
+	if fault.Is(err, fault.BadProfile) {
+		s.watcher.change(func(v *view) { v.fail(asked, s.remedies.advise(err)) })
+		return entered{worded(err)}, nil
+	} else if err != nil {
+		return entered{}, err
 	}
 	var busy bool
 	s.watcher.change(func(v *view) {
 		if busy = v.Steps != nil; !busy {
-			v.Steps, v.cancelJoin = []string{}, cancel
+			v.Steps, v.cancelJoin, v.Failure = []string{}, cancel, nil
 		}
 	})
 	if busy {
-		return nothing{}, fault.New(fault.AlreadyConnected, "another join is under way").Fix("wait for it, or cancel it")
+		return entered{}, fault.New(fault.AlreadyConnected, "another join is under way").Fix("wait for it, or cancel it")
 	}
-	request.Switch = asked.Leave
-	err = s.connect(ctx, request)
-	// The daemon does not switch to the same room with other settings.
-	if asked.Leave && fault.Is(err, fault.AlreadyConnected) {
-		if _, err = s.daemon.Disconnect(ctx); err == nil {
-			err = s.connect(ctx, request)
-		}
-	}
+	request.Rejoin = request.Rejoin || asked.Leave
+	_, err = s.daemon.Connect(ctx, request, func(step string) { s.watcher.change(func(v *view) { v.addStep(step) }) })
 	if ctx.Err() != nil {
 		err = fault.New(fault.Cancelled, "the join was cancelled")
 	}
 	s.watcher.refresh(s.lifetime, func(v *view) {
-		if v.Steps, v.cancelJoin = nil, nil; err == nil {
-			v.Warnings, v.accepted = entry.Warnings(settings), nil
+		switch v.Steps, v.cancelJoin = nil, nil; {
+		case err == nil && !asked.Amend:
+			v.own, v.tried = entry.Warnings(settings), enterRequest{}
+		case err != nil && !fault.Is(err, fault.Cancelled):
+			v.fail(asked, s.remedies.advise(err))
 		}
 	})
-	return nothing{}, err
+	return entered{worded(err)}, nil
 }
 
-func (s *server) connect(ctx context.Context, request control.ConnectRequest) error {
-	_, err := s.daemon.Connect(ctx, request, func(step string) { s.watcher.change(func(v *view) { v.addStep(step) }) })
-	return err
+// complete fills in what the page is never told: a clicked invite, and the secrets of a request that it repeats.
+func (s *server) complete(asked enterRequest) (_ enterRequest, err error) {
+	changes, settings := asked.Settings, map[string]string{}
+	if asked.Again {
+		leave := asked.Leave
+		asked = s.lastTry()
+		asked.Leave = leave
+		maps.Copy(settings, asked.Settings)
+	} else if asked.Offer != "" {
+		settings["invite"], err = s.accept(asked.Offer)
+	}
+	maps.Copy(settings, changes)
+	asked.Settings = settings
+	return asked, err
 }
 
 func (s *server) prepare(ctx context.Context, asked enterRequest) (settings config.Settings, request control.ConnectRequest, err error) {
-	flags := map[string]string{}
-	maps.Copy(flags, asked.Settings)
-	if asked.Offer != "" {
-		if flags["invite"], err = s.accept(asked.Offer); err != nil {
-			return settings, request, err
-		}
-	}
-	switch settings, err = config.Load(asked.Profile, flags); {
+	switch settings, err = asked.load(); {
 	case err != nil:
+	case asked.Amend:
+		request, err = entry.Amend(settings)
 	case asked.Saved != "":
 		request, err = entry.Return(asked.Saved, settings)
 	case asked.Hosting != nil:
@@ -83,10 +109,9 @@ func (s *server) prepare(ctx context.Context, asked enterRequest) (settings conf
 			settings.Room, _ = roomkey.NewRoom()
 		}
 		request, err = entry.Host(ctx, s.daemon, settings, *asked.Hosting)
+	case settings.Room == "" && settings.Password == "": // a relay would make a room of its own choosing
+		err = entry.ErrNoRoom
 	default:
-		if asked.Listed {
-			settings.Password = ""
-		}
 		request, err = entry.Join(settings)
 	}
 	return settings, request, err

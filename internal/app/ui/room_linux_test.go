@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/ghostlan/ghostlan/internal/control"
@@ -38,31 +37,12 @@ func TestAClickedInviteIsNotPassedOnBeforeAgreement(t *testing.T) {
 	s.post("decline", `{"offer": "`+s.watcher.view.Offer.ID+`"}`)
 }
 
-func TestCancellingBetweenTwoRoomsJoinsNeither(t *testing.T) {
-	s := newTestServer(t)
-	var connects, disconnects atomic.Int32
-	s.standInDaemon(t, func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case r.URL.Path == "/v1/connect" && connects.Add(1) == 1:
-			fmt.Fprint(w, `{"error": {"code": "already_connected"}}`)
-			return
-		case r.URL.Path == "/v1/disconnect" && disconnects.Add(1) == 1:
-			s.post("leave", "{}")
-		}
-		fmt.Fprint(w, `{"status": {}}`)
-	})
-	answer := s.post("enter", `{"leave": true, "settings": {"invite": "`+testInvite(t, "NEXT")+`"}}`).Body.String()
-	if !strings.Contains(answer, `"cancelled"`) || connects.Load() != 1 {
-		t.Errorf("after %d connects, the answer is %s", connects.Load(), answer)
-	}
-}
-
 func TestCancellingAChangeOfRoomsLetsTheDaemonGoBack(t *testing.T) {
 	s := newTestServer(t)
 	s.standInDaemon(t, func(w http.ResponseWriter, r *http.Request) {
 		switch body, _ := io.ReadAll(r.Body); r.URL.Path {
 		case "/v1/connect":
-			if !strings.Contains(string(body), `"switch":true`) {
+			if !strings.Contains(string(body), `"rejoin":true`) {
 				t.Errorf("the daemon was asked for %s", body)
 			}
 			s.post("leave", "{}")

@@ -38,10 +38,9 @@ type server struct {
 }
 
 func newServer(address netip.AddrPort, daemon *control.Client, remedies Remedies) *server {
-	return &server{
-		daemon: daemon, remedies: remedies, door: newDoor(address),
-		watcher: newWatcher(daemon.Status, daemon.Members), lifetime: context.Background(),
-	}
+	watcher := newWatcher(daemon.Status, daemon.Members)
+	watcher.remedies = remedies
+	return &server{daemon: daemon, remedies: remedies, door: newDoor(address), watcher: watcher, lifetime: context.Background()}
 }
 
 // nothing is the body of a request or an answer that needs none.
@@ -59,13 +58,14 @@ func (s *server) calls() map[string]http.Handler {
 		"setup":   call(s.setup),
 		"enter":   call(s.enter),
 		"decline": call(s.decline),
+		"dismiss": call(s.dismiss),
 		"leave":   call(s.leave),
 		"invite":  call(s.invite),
 		"allow":   call(s.allow),
-		"rooms":   call(listRooms),
+		"rooms":   call(s.listRooms),
 		"doctor":  call(s.diagnose),
-		"start":   s.remedy(s.remedies.Start),
-		"admit":   s.remedy(s.remedies.Admit),
+		"start":   s.consented(s.remedies.Start),
+		"admit":   s.consented(s.remedies.Admit),
 
 		"new-invite": change(s, s.newInvite),
 		"promote":    change(s, s.daemon.Promote),
@@ -73,8 +73,9 @@ func (s *server) calls() map[string]http.Handler {
 		"forget":     change(s, s.daemon.Forget),
 
 		"profiles":       call(listProfiles),
-		"save-profile":   call(saveProfile),
-		"remove-profile": call(removeProfile),
+		"save-profile":   mending(s, saveProfile),
+		"rename-profile": mending(s, renameProfile),
+		"remove-profile": mending(s, removeProfile),
 	}
 }
 

@@ -136,7 +136,7 @@ func TestNoStoredSecretReachesThePage(t *testing.T) {
 		if !strings.Contains(told, `"`+key.Name+`":""`) || strings.Contains(told, secret) || strings.Contains(told, invite[len(invite)-16:]) {
 			t.Errorf("of the %s, the page is told %s", key.Name, told)
 		}
-		s.post("remove-profile", `{"name": "default"}`)
+		s.post("remove-profile", `{"file": "default.toml"}`)
 	}
 }
 
@@ -153,7 +153,7 @@ func TestSavingAProfile(t *testing.T) {
 			t.Errorf("%s gave %s", step[0], got)
 		}
 	}
-	if got := s.post("profiles", "{}").Body.String(); got != `[{"name":"doom","values":{"room":"A"},"problem":null}]`+"\n" {
+	if got := s.post("profiles", "{}").Body.String(); got != `[{"name":"doom","file":"doom.toml","values":{"room":"A"},"problem":null,"misnamed":false}]`+"\n" {
 		t.Errorf("the profiles are %s", got)
 	}
 }
@@ -176,7 +176,9 @@ func TestOnlyTheOfferThatWasShownIsJoined(t *testing.T) {
 	agreed := s.watcher.view.Offer.ID
 	expect(replaced, "bad_invite")
 	expect(agreed, "daemon_not_running")
-	expect(agreed, "daemon_not_running") // a failed join can be tried again
+	if got := s.post("enter", `{"again": true}`).Body.String(); !strings.Contains(got, "daemon_not_running") {
+		t.Errorf("a second try gave %s", got)
+	}
 	if s.watcher.view.Steps != nil {
 		t.Error("a failed join is still under way")
 	}

@@ -31,12 +31,18 @@ type view struct {
 	Offer *offer   `json:"offer"`
 	// History is kept here because a tab in the background would miss most of it.
 	History []sample `json:"history,omitzero"`
-	// Warnings are those about the present room that the daemon cannot know.
-	Warnings []*fault.Error `json:"warnings,omitzero"`
+	// Trouble is the status's error, and Warnings are its warnings and those in own.
+	Trouble  *advice  `json:"trouble"`
+	Warnings []advice `json:"warnings,omitzero"`
+	Failure  *failure `json:"failure"`
 
 	// The page is not told these.
-	accepted   *offer
 	cancelJoin context.CancelFunc
+	// own are the warnings about the present room that the daemon cannot know.
+	own []*fault.Error
+	// tried is the request that has failed, which left this PC at the whereabouts failedIn.
+	tried    enterRequest
+	failedIn string
 }
 
 // sample holds the pings that were known at one moment, by member's address.
@@ -47,8 +53,9 @@ type sample struct {
 
 // watcher keeps the view current.
 type watcher struct {
-	status  func(context.Context) (control.Status, error)
-	members func(context.Context) ([]control.Member, error)
+	status   func(context.Context) (control.Status, error)
+	members  func(context.Context) ([]control.Member, error)
+	remedies Remedies
 	// asking keeps an older answer from replacing a newer.
 	asking sync.Mutex
 
@@ -89,6 +96,7 @@ func (w *watcher) refresh(ctx context.Context, edit func(*view)) {
 			v.setStatus(status, err)
 		}
 		edit(v)
+		v.advise(w.remedies)
 	})
 }
 
@@ -114,18 +122,27 @@ func (v *view) setStatus(status control.Status, err error) {
 		return
 	}
 	if status.State == control.Disconnected || v.Status != nil && v.Status.Room != status.Room {
-		v.History, v.Warnings = nil, nil
+		v.History, v.own = nil, nil
 	}
-	said := append(slices.Clone(status.Warnings), status.Error)
-	for _, peer := range status.Peers {
-		said = append(said, peer.WhyRelayed)
-	}
-	for _, each := range said {
-		if each != nil {
-			*each = *each.In(words)
+	for i, peer := range status.Peers {
+		if peer.WhyRelayed != nil {
+			status.Peers[i].WhyRelayed = peer.WhyRelayed.In(words)
 		}
 	}
+	v.followFailure(&status)
 	v.Status = &status
+}
+
+func (v *view) advise(remedies Remedies) {
+	if v.Trouble, v.Warnings = nil, nil; v.Status == nil {
+		return
+	}
+	if v.Status.Error != nil {
+		v.Trouble = new(remedies.advise(v.Status.Error))
+	}
+	for _, warning := range slices.Concat(v.Status.Warnings, v.own) {
+		v.Warnings = append(v.Warnings, remedies.advise(warning))
+	}
 }
 
 // record goes by the wall clock, so that a sleep shows as a gap.

@@ -1,6 +1,11 @@
 // Dialogs, and copying, which may need one.
 
-import { alarm, button, fill, make, onSubmit, toast, whileBusy } from './dom.js';
+import { alarm, button, draw, fill, make, onSubmit, toast, whileBusy } from './dom.js';
+
+/** The field to correct after a refusal that only the other side could make. @type {Record<string, string>} */
+const fieldOfCode = {
+  wrong_password: 'password', wrong_room: 'room', relay_not_found: 'relay', no_answer: 'relay', address_taken: 'address', token_needed: 'token', wrong_token: 'token',
+};
 
 let made = 0;
 
@@ -45,11 +50,14 @@ export class Dialog {
     this.open();
     fill(this.error, alarm('', problem.message));
     for (const input of this.form.querySelectorAll('input')) {
-      const wrong = input.name === problem.field;
+      // With an invite, an empty field is not what went wrong.
+      const blamed = input.name === fieldOfCode[problem.code] && (input.value !== '' || input.name === 'token');
+      const wrong = problem.field ? input.name === problem.field : blamed;
       input.ariaInvalid = String(wrong);
       if (!wrong) continue;
       input.closest('details')?.setAttribute('open', '');
       input.focus();
+      input.select();
     }
   }
 }
@@ -65,8 +73,8 @@ export function ask(title, text, action) {
   });
 }
 
-/** @param {[string, string][]} facts */
-export const factList = (facts) => make('dl', {}, ...facts.flatMap(([name, value]) => [make('dt', {}, name), make('dd', {}, value)]));
+/** Leaves out the facts that have no value. @param {[string, import('./dom.js').Child][]} facts */
+export const factList = (facts) => make('dl', {}, ...facts.flatMap(([name, value]) => (value ? [make('dt', {}, name), make('dd', {}, value)] : [])));
 
 /** Where the browser refuses the clipboard, it shows the text to copy by hand.
  * @param {string} text @param {string} done */
@@ -76,7 +84,16 @@ export async function copy(text, done) {
     toast(done);
   } catch {
     const input = make('input', { value: text, readOnly: true, ariaLabel: 'Text to copy' });
-    new Dialog('Copy this', [make('p', {}, 'The browser would not copy it. Press Ctrl+C.'), input], {});
+    new Dialog('Copy this', [make('p', {}, 'The browser would not copy it. Press Ctrl+C, or hold a finger on it.'), input], {});
     input.select();
   }
+}
+
+/** @param {string} text */
+export function copyButton(text) {
+  if (!text) return undefined;
+  const icon = draw('svg', { viewBox: '0 0 24 24', 'aria-hidden': 'true' },
+    draw('rect', { x: 8, y: 8, width: 14, height: 14, rx: 3 }), draw('path', { d: 'M3 16V6a3 3 0 0 1 3-3h10' }));
+  const label = `Copy ${text}`;
+  return make('button', { type: 'button', className: 'copy', title: label, ariaLabel: label, onclick: () => copy(text, `Copied ${text}`) }, make('span', {}, text), icon);
 }

@@ -2,7 +2,7 @@
 
 /** @typedef {Node | string | false | null | undefined} Child */
 
-const toastTime = 2500;
+const toastTime = 4000;
 const maxAnnouncements = 8;
 
 /** @param {string} id */
@@ -20,19 +20,19 @@ const present = (children) => /** @type {(Node | string)[]} */ (children.filter(
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
- * @param {Tag} tag
+ * @param {Tag} name
  * @param {Partial<Omit<HTMLElementTagNameMap[Tag], 'autocomplete'>> & {autocomplete?: 'off'}} properties
  * @param {Child[]} children
  */
-export function make(tag, properties = {}, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
+export function make(name, properties = {}, ...children) {
+  const element = Object.assign(document.createElement(name), properties);
   element.append(...present(children));
   return element;
 }
 
-/** @param {string} tag @param {Record<string, string | number>} attributes @param {Child[]} children */
-export function draw(tag, attributes, ...children) {
-  const element = document.createElementNS('http://www.w3.org/2000/svg', tag);
+/** @param {string} kind @param {Record<string, string | number>} attributes @param {Child[]} children */
+export function draw(kind, attributes, ...children) {
+  const element = document.createElementNS('http://www.w3.org/2000/svg', kind);
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
   element.append(...present(children));
   return element;
@@ -89,6 +89,9 @@ export function notice(tone, title, message, ...actions) {
   const text = make('p', { className: 'grow' }, title && make('strong', {}, title), ...(message ? sentence(message) : []));
   return make('div', { className: `notice ${tone}` }, text, ...actions);
 }
+
+/** @param {string | false | undefined} text @param {string} [tone] */
+export const tag = (text, tone = '') => text && make('span', { className: `tag ${tone}` }, text);
 
 /** A notice that a screen reader reads at once.
  * @param {string} title @param {string} message @param {Child[]} actions */

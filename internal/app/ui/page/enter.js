@@ -2,18 +2,21 @@
 
 import { call, problemOf } from './api.js';
 import { Dialog, ask, factList } from './dialog.js';
-import { button, make, notice, sentence } from './dom.js';
+import { make, notice, sentence } from './dom.js';
 import { Fields, fieldsOverDefaultProfile, ownField } from './fields.js';
-import { changes, clearFailure, costOfLeaving, inRoom, leavingStrands, refusals, showFailure, state } from './state.js';
+import { changes, clearFailure, costOfLeaving, inRoom, leavingStrands, showFailure, state } from './state.js';
 
 // An invite can open this page under a click that was meant for something else.
 const secondThoughts = 700;
 
+const briefly = 'This PC leaves the room and comes straight back, which may interrupt a game.';
+
 /** @type {{id: string, dialog: Dialog} | undefined} */
 let shownOffer;
 
-/** Returns what went wrong, unless the player cancelled.
- * @param {api.EnterRequest} entry @param {() => void} [begun] Called once the settings have been accepted. */
+/** Returns what went wrong. If the join was begun, the view has that too.
+ * @param {api.EnterRequest} entry @param {() => void} [begun] Called once the settings have been accepted.
+ * @returns {Promise<{problem: ?api.Error, inView: boolean}>} */
 async function send(entry, begun) {
   const over = new AbortController();
   const showProgress = () => {
@@ -25,60 +28,79 @@ async function send(entry, begun) {
   changes.addEventListener('view', () => state.view.steps && showProgress(), { signal: over.signal });
   clearFailure();
   try {
-    await call('enter', entry);
-    showProgress();
-    return undefined;
+    const { problem } = await call('enter', entry);
+    if (!problem) showProgress();
+    return { problem, inView: true };
   } catch (error) {
+    return { problem: problemOf(error), inView: false };
+  } finally {
     over.abort();
-    const problem = problemOf(error);
-    return problem.code === 'cancelled' ? undefined : problem;
   }
 }
 
 /** @param {api.Error} problem */
 const needsAdmitting = (problem) => problem.code === 'no_permission' && state.setup.can_admit;
 
-/** Offers to have this user admitted, and then carries on. @param {api.EnterRequest} entry */
-function openAdmitting(entry) {
+/** Offers to have this user admitted, and then repeats the join. */
+function openAdmitting() {
   const submit = () => call('admit', {}).then(() => {
     dialog.close();
-    return enter(entry);
+    return enter({ again: true });
   }, (error) => dialog.fail(problemOf(error)));
   const text = 'Your account on this PC may not host or join rooms yet. The system will ask for an administrator’s password, this once.';
   const dialog = new Dialog('Allow this account?', [make('p', {}, text)], { action: 'Allow', submit });
 }
 
 /** @param {api.EnterRequest} entry */
+export const failureTitle = ({ hosting, amend }) => (amend ? 'The setting could not be changed' : `The room could not be ${hosting ? 'made' : 'joined'}`);
+
+/** @param {api.EnterRequest} entry */
 async function sendOrReport(entry) {
-  const problem = await send(entry);
-  if (!problem) return;
-  if (needsAdmitting(problem)) return openAdmitting(entry);
-  if (problem.code in refusals) return showFailure(refusals[problem.code], problem);
-  const plain = !entry.profile && !entry.offer && problem.code !== 'bad_invite';
-  const adjust = () => (entry.hosting ? openHosting() : entry.saved ? openReturning(entry.saved) : openJoining(entry.settings));
-  const mayPass = !['bad_invite', 'bad_usage', 'bad_profile'].includes(problem.code);
-  showFailure(entry.hosting ? 'The room could not be made' : 'The room could not be joined', problem,
-    mayPass && button('Try again', () => enter(entry)), plain && button('Options…', adjust));
+  const { problem, inView } = await send(entry);
+  if (problem && needsAdmitting(problem)) openAdmitting();
+  else if (problem && !inView) showFailure(failureTitle(entry), problem);
 }
 
 /** Enters a room, in place of any present one. It asks first only if that may cost others their game. @param {api.EnterRequest} entry */
 export async function enter(entry) {
-  if (leavingStrands() && !(await ask('Change rooms?', costOfLeaving(), 'Change rooms'))) return;
+  const [title, cost, action] = entry.amend ? ['Reconnect?', briefly, 'Reconnect'] : ['Change rooms?', costOfLeaving(), 'Change rooms'];
+  if (leavingStrands() && !(await ask(title, cost, action))) return;
   await sendOrReport({ ...entry, leave: inRoom() });
 }
 
-/** @param {string} title @param {string} action @param {Fields} fields @param {() => api.EnterRequest} entry @param {string} [preface] */
+/** Leaves the room, or cancels the join that is under way. */
+export async function leave() {
+  if (!state.view.steps && leavingStrands() && !(await ask('Close the room?', costOfLeaving(), 'Leave room'))) return;
+  clearFailure();
+  await call('leave', {}).catch((error) => showFailure('The room could not be left', problemOf(error)));
+}
+
+/** The form comes back as it was if the join fails or is cancelled.
+ * @param {string} title @param {string} action @param {Fields} fields @param {() => api.EnterRequest} entry @param {string} [preface] */
 function openForm(title, action, fields, entry, preface) {
-  const cost = costOfLeaving();
+  const cost = entry().amend ? briefly : costOfLeaving();
+  fields.keepAs(title);
   const submit = async () => {
-    const problem = await send({ ...entry(), leave: cost !== '' }, () => dialog.close());
-    if (!problem) return;
-    clearFailure();
+    state.formWaits = true;
+    const { problem, inView } = await send({ ...entry(), leave: inRoom() }, () => dialog.close());
+    if (problem && inView) await call('dismiss', {}).catch(problemOf);
+    state.formWaits = false;
+    if (!problem) return fields.done();
+    if (problem.code === 'cancelled') return dialog.open();
     if (!needsAdmitting(problem)) return dialog.fail(problem);
     dialog.close();
-    openAdmitting(entry());
+    openAdmitting();
   };
   const dialog = new Dialog(title, [preface && make('p', {}, preface), cost && notice('warn', '', cost), ...fields.elements], { action, submit, wide: true });
+}
+
+/** The settings that do not choose a room. @param {string[]} others @param {string} standing What an empty field stands for. */
+const settingsWithout = (others, standing) => state.setup.fields
+  .filter(({ key }) => !['invite', 'room', 'password', ...others].includes(key)).map((field) => ({ ...field, default: standing }));
+
+export function openAmending() {
+  const fields = new Fields(settingsWithout(['relay'], 'as it is now'), state.view.status?.private ? ['direct', 'discovery', 'prefer_room', 'redundancy'] : ['name', 'game_port'], {});
+  openForm(`Settings of room ${state.view.status?.room}`, 'Reconnect', fields, () => ({ amend: true, settings: fields.values() }));
 }
 
 export function openHosting() {
@@ -90,7 +112,7 @@ export function openHosting() {
   const settings = fieldsOverDefaultProfile().filter((field) => field.key !== 'invite')
     .map((field) => (field.key === 'relay' ? { ...field, default: field.default || 'none needed' } : field))
     .map((field) => (field.key === 'room' ? { ...field, default: 'random' } : field));
-  const fields = new Fields([...settings, ...own], ['room', 'relay', 'open', 'game_port'], {});
+  const fields = new Fields([...settings, ...own], ['room', 'password', 'relay', 'open', 'game_port'], {});
   openForm('Host a room', 'Host', fields, () => {
     const { open, listen, advertise, ...chosen } = fields.values();
     return { settings: chosen, hosting: { open: open === 'true', listen, advertise } };
@@ -106,35 +128,32 @@ export function openJoining(initial = {}) {
 
 /** @param {string} saved The room's id. */
 export function openReturning(saved) {
-  const settings = state.setup.fields.filter(({ key }) => !['invite', 'room', 'password'].includes(key)).map((field) => ({ ...field, default: 'as last time' }));
-  const fields = new Fields(settings, ['name', 'dht'], {});
+  const fields = new Fields(settingsWithout([], 'as last time'), ['name', 'dht'], {});
   openForm(`Return to room ${saved}`, 'Return', fields, () => ({ saved, settings: fields.values() }));
 }
 
-/** @param {string} relay @param {string} room One from the lobby, which does not list its port. */
-export function openListedRoom(relay, room) {
+/** @param {string} relay @param {string} room One from the lobby, which does not list its port. @param {Record<string, string>} access Any token that the list was asked with. */
+export function openListedRoom(relay, room, access) {
   const settings = fieldsOverDefaultProfile().filter(({ key }) => !['invite', 'relay', 'room', 'password'].includes(key));
   const fields = new Fields(settings, ['game_port', 'name'], {});
-  openForm(`Join room ${room}`, 'Join', fields, () => ({ settings: { ...fields.values(), relay, room }, listed: true }),
+  openForm(`Join room ${room}`, 'Join', fields, () => ({ settings: { ...access, ...fields.values(), relay, room }, listed: true }),
     'This room is open: it carries one UDP port, without encryption. Give the port that its game uses.');
 }
 
 /** Lists whom a join would contact. @param {api.Offer} offer @returns {[string, string][]} */
 function contactsOf({ relay, fallback = [], members = [], dht, home }) {
-  /** @type {[string, string][]} */
-  const contacts = [
+  return [
     ['Relay', relay && [relay, ...fallback].join(' or ')],
     ['Contacts', members.join(', ')],
     ['Searches', [home && 'Your home network', dht && 'the public BitTorrent DHT'].filter(Boolean).join(' and ')],
   ];
-  return contacts.filter(([, whom]) => whom);
 }
 
 /** @param {api.Offer} offer */
 function openOffer(offer) {
   const dismissed = () => call('decline', { offer: offer.id }).catch(problemOf);
   if (offer.problem) {
-    const title = offer.problem.code === 'already_connected' ? 'Nothing to join' : 'This invite cannot be used';
+    const title = offer.problem.code === 'already_connected' ? 'You are here already' : 'This invite cannot be used';
     return new Dialog(title, [make('p', {}, ...sentence(offer.problem.message))], { dismissed });
   }
   const cost = costOfLeaving();

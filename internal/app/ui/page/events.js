@@ -18,7 +18,7 @@ export function showEvents(events) {
   }
   known = events && new Set(events.map((event) => JSON.stringify(event)));
   const latest = events?.slice(-maxShown).reverse() ?? [];
-  byID('events-card').hidden = latest.length === 0;
+  byID('events').hidden = latest.length === 0;
   fill(byID('events'), ...latest.map((event) => make('li', {},
     make('time', { className: 'muted', dateTime: event.time }, new Date(event.time).toLocaleTimeString([], { timeStyle: 'short' })), eventText(event))));
 }

@@ -6,6 +6,10 @@ import { state } from './state.js';
 /** @type {Record<string, string>} */
 const choiceNames = { true: 'On', false: 'Off', tun: 'TUN', tap: 'TAP' };
 
+/** What was typed into forms that were closed unfinished, by their names. @type {Map<string, Record<string, string>>} */
+const drafts = new Map();
+const maxDrafts = 16;
+
 let made = 0;
 
 /** @param {Pick<api.Field, 'key' | 'label' | 'help'> & Partial<api.Field>} field @returns {api.Field} */
@@ -32,6 +36,7 @@ export class Fields {
   /** @type {Set<string>} */
   #forgotten = new Set();
   #initial;
+  #draftName = '';
 
   /**
    * @param {api.Field[]} fields
@@ -47,6 +52,36 @@ export class Fields {
       grid(main.flatMap((key) => fields.filter((field) => field.key === key))),
       make('details', { open: rest.some((field) => field.key in initial) }, make('summary', {}, 'More settings'), grid(rest)),
     ];
+  }
+
+  /** Has the form come back as it was left, until `done`. @param {string} name */
+  keepAs(name) {
+    this.#draftName = name;
+    for (const [key, control] of this.#controls) {
+      control.value ||= drafts.get(name)?.[key] ?? '';
+      if (control.value) control.closest('details')?.setAttribute('open', '');
+      control.addEventListener('input', () => {
+        drafts.set(name, this.values());
+        if (drafts.size > maxDrafts) drafts.delete([...drafts.keys()][0]);
+      });
+    }
+    return this;
+  }
+
+  done() {
+    drafts.delete(this.#draftName);
+  }
+
+  /** For a file that has gone, and its secrets with it. Returns their labels. */
+  loseSecrets() {
+    const lost = [...this.#controls].filter(([key, control]) => this.#initial[key] === '' && !control.value && !this.#forgotten.has(key));
+    this.#initial = {};
+    this.#forgotten.clear();
+    return lost.map(([, control]) => {
+      control.removeAttribute('placeholder');
+      control.nextElementSibling?.remove();
+      return control.labels?.[0]?.textContent ?? '';
+    });
   }
 
   /** @param {api.Field} field */

@@ -2,8 +2,8 @@
 
 import { call, problemOf } from './api.js';
 import { byID, capitalise, fill, inputByID, make, notice, onSubmit, sentence, toast, whileBusy } from './dom.js';
-import { enter, openHosting, openJoining } from './enter.js';
-import { changes, clearFailure, loadSettings, showFailure, state } from './state.js';
+import { enter, leave, openHosting, openJoining } from './enter.js';
+import { changes, clearFailure, inRoom, loadSettings, showFailure, state } from './state.js';
 
 const name = inputByID('my-name');
 const pasted = inputByID('pasted');
@@ -37,7 +37,12 @@ name.onchange = () => (saving = saveName());
 onSubmit(byID('name-form'), () => {});
 byID('host').onclick = () => enterWithName(byID('host'), { hosting: {} });
 byID('host-options').onclick = openHosting;
-onSubmit(byID('invite-form'), () => enterWithName(byID('join'), { settings: { invite: pasted.value } }));
+onSubmit(byID('invite-form'), () => {
+  if (pasted.value.trim()) return enterWithName(byID('join'), { settings: { invite: pasted.value } });
+  showFailure('Paste an invite first', { code: 'bad_usage', message: 'ask the friend who hosts to press “Copy invite”, and to send it to you' });
+  return pasted.focus();
+});
+byID('cancel').onclick = () => whileBusy(byID('cancel'), leave);
 byID('join-options').onclick = () => openJoining(pasted.value ? { invite: pasted.value } : {});
 byID('start').onclick = () => whileBusy(byID('start'), async () => {
   clearFailure();
@@ -50,10 +55,13 @@ changes.addEventListener('settings', () => {
 });
 
 changes.addEventListener('view', () => {
-  const { status, steps, down } = state.view;
-  if (status?.state === 'connected' && byID('home').hidden) pasted.value = '';
+  const { status, steps, down, trouble } = state.view;
+  // After a change that has failed, this PC is in the old room, and the invite is still needed.
+  if (status?.state === 'connected' && !steps && pasted.value.toUpperCase().includes(`/${status.room}/`) && byID('home').hidden) pasted.value = '';
+  byID('back').hidden = !inRoom();
+  fill(byID('back'), `Back to room ${status?.room}`);
   const done = steps?.length ? steps : [status?.activity ?? 'starting'];
   fill(byID('steps'), ...done.map((step) => make('li', {}, capitalise(step))));
-  fill(byID('joining-problem'), status?.state === 'connecting' && status.error && notice('warn', 'Still trying', status.error.message));
+  fill(byID('joining-problem'), status?.state === 'connecting' && trouble && notice('warn', 'Still trying', trouble.message));
   fill(byID('down-reason'), ...(down ? sentence(down.message) : []));
 });

@@ -3,21 +3,16 @@
 import { addressHasSecret, problemOf, signIn, watch } from './api.js';
 import { examine } from './doctor.js';
 import { byID, fill } from './dom.js';
+import './failure.js';
 import './home.js';
-import './lobby.js';
+import { searchAgain } from './lobby.js';
 import './profiles.js';
 import './room.js';
 import './saved.js';
-import { changes, clearFailure, focusHeading, loadSettings, refusals, showFailure, state } from './state.js';
+import { changes, clearFailure, focusHeading, loadSettings, nobodyAnswers, state } from './state.js';
 
-/** @type {Record<string, [string, string]>} */
-const stateLabels = {
-  home: ['Not in a room', ''],
-  joining: ['Connecting', 'warn'],
-  connected: ['Connected', 'good'],
-  reconnecting: ['Reconnecting', 'warn'],
-  down: ['Service not answering', 'bad'],
-};
+/** The first tab stands for every other screen. @type {Record<string, string>} */
+const tabOfScreen = { doctor: 'doctor-tab', lobby: 'more-tab', profiles: 'more-tab' };
 
 let shown = '';
 let ended = false;
@@ -31,34 +26,41 @@ function playScreen() {
   return status.state === 'disconnected' ? 'home' : 'room';
 }
 
+/** Returns a label and its tone, which is green only while a friend can be reached. @param {string} play */
+function stateLabel(play) {
+  const { status } = state.view;
+  if (play === 'down') return ['Service not answering', 'bad'];
+  if (!status) return ['', ''];
+  if (play === 'home') return ['Not in a room', ''];
+  if (play === 'joining') return ['Connecting', 'warn'];
+  if (status.error?.code === 'offline') return ['Offline', 'bad'];
+  if (status.error?.code === 'room_closed') return ['Room closed', 'bad'];
+  if (status.state === 'reconnecting') return ['Reconnecting', 'warn'];
+  if (nobodyAnswers(status)) return ['Nobody answers', 'bad'];
+  return status.peers.length > 0 ? ['Connected', 'good'] : ['Waiting for friends', ''];
+}
+
 function showScreen() {
-  const play = playScreen();
-  // Outside a room, the first tab is home.
-  byID('home-tab').hidden = play !== 'room';
-  const tab = [play === 'room' && 'home', 'lobby', 'profiles', 'doctor'].find((name) => location.hash === `#${name}`) || undefined;
-  const status = state.view.status;
-  const [label, tone] = (!ended && stateLabels[play === 'room' && status ? status.state : play]) || ['', ''];
+  const play = ended ? 'ended' : playScreen();
+  const chosen = [play === 'room' && 'home', ...Object.keys(tabOfScreen)].find((name) => !ended && location.hash === `#${name}`);
+  const screen = chosen || play;
+  const [label, tone] = stateLabel(play);
   fill(byID('state'), label);
   byID('state').className = `pill ${tone}`;
-  fill(byID('play-tab'), play === 'room' ? 'Room' : 'Play');
-  document.title = play === 'room' && !ended ? `${status?.room} · ${label} · Ghostlan` : 'Ghostlan';
-  for (const link of byID('tabs').querySelectorAll('a')) link.ariaCurrent = link.hash === `#${tab ?? 'play'}` ? 'page' : null;
-
-  const screen = ended ? 'ended' : tab ?? play;
+  document.title = play === 'room' ? `${state.view.status?.room} · ${label} · Ghostlan` : 'Ghostlan';
   if (screen === shown) return;
+
+  const tab = tabOfScreen[screen] ?? 'play-tab';
+  for (const link of byID('tabs').querySelectorAll('a')) link.ariaCurrent = link.id === tab ? 'page' : null;
+  for (const link of byID('more').querySelectorAll('a')) link.ariaCurrent = link.hash === `#${screen}` ? 'page' : null;
+  byID('more').hidden = tab !== 'more-tab';
   if (shown === 'down') clearFailure();
   for (const section of document.querySelectorAll('section')) section.hidden = section.id !== screen;
   if (shown && !document.querySelector('dialog')) focusHeading();
   shown = screen;
   if (screen === 'doctor') examine();
+  if (screen === 'lobby') searchAgain();
   if (screen === 'home' || screen === 'profiles') loadSettings().catch(problemOf);
-}
-
-/** Says why this PC is in no room, once. A join that this page began reports for itself. @param {Partial<api.View>} before */
-function explainEnding(before) {
-  const { status } = state.view;
-  if (status?.state !== 'disconnected' || !status.error || status.error.code === 'cancelled' || before.steps || before.status?.state === 'disconnected') return;
-  showFailure(refusals[status.error.code] ?? 'The last try to connect failed', status.error);
 }
 
 function end() {
@@ -66,6 +68,8 @@ function end() {
   byID('tabs').hidden = true;
   for (const dialog of document.querySelectorAll('dialog')) dialog.remove();
   clearFailure();
+  fill(byID('failed-join'));
+  state.view = {};
   showScreen();
 }
 
@@ -80,12 +84,13 @@ addEventListener('hashchange', () => {
 try {
   await signIn();
   await loadSettings();
+  // Until now, a tab's link would have replaced the secret in the address.
+  byID('tabs').hidden = false;
   fill(byID('version'), `Ghostlan ${state.setup.version}`);
   watch((view) => {
-    const before = state.view;
+    if (view.status?.room !== state.view.status?.room) clearFailure();
     state.view = view;
     showScreen();
-    explainEnding(before);
     changes.dispatchEvent(new Event('view'));
   }, end);
   // Browsers are slower to freeze or discard a tab that holds a lock.

@@ -1,18 +1,19 @@
 // Changes to a private room's list of members.
 
 import { call, problemOf } from './api.js';
-import { Dialog, copy, factList } from './dialog.js';
+import { Dialog, copy } from './dialog.js';
 import { button, make, notice, toast } from './dom.js';
 import { isolated } from './names.js';
+import { state } from './state.js';
 
 /** A question that stays open, with the reason, if the change is refused.
  * @param {string} title @param {import('./dom.js').Child[]} body @param {string} action @param {() => Promise<unknown>} change */
-function openChange(title, body, action, change) {
+export function openChange(title, body, action, change) {
   const submit = () => change().then(() => dialog.close(), (error) => dialog.fail(problemOf(error)));
   const dialog = new Dialog(title, body, { action, submit });
 }
 
-/** @param {string} title @param {api.Invite} made */
+/** @param {string} title @param {api.Invitation} made */
 function showInvite(title, { invite, advice }) {
   const field = make('input', { value: invite, readOnly: true, ariaLabel: 'The new invite' });
   const submit = () => {
@@ -42,23 +43,18 @@ function openPromoting({ name, fingerprint }) {
     'Make an owner', () => call('promote', { name: fingerprint }).then(() => toast(`${isolated(name)} is now an owner.`)));
 }
 
-/** @param {api.Member} member */
-export function openManaging(member) {
+/** An owner's buttons for another member. @param {api.Member} member @param {() => void} before */
+export function ownersButtons(member, before) {
   /** @param {(member: api.Member) => void} open */
   const then = (open) => () => {
-    dialog.close();
+    before();
     open(member);
   };
-  const dialog = new Dialog(isolated(member.name), [
-    factList([['Address', member.address], ['Fingerprint', member.fingerprint]]),
-    make('p', {}, 'A fingerprint is the same on every PC, so a friend can read theirs out to prove who they are.'),
-    make('div', { className: 'row wrap' }, !member.owner && button('Make an owner…', then(openPromoting)), button('Remove…', then(openRemoving), { className: 'danger' })),
-  ], {});
+  return [!member.owner && button('Make an owner…', then(openPromoting)), button('Remove…', then(openRemoving), { className: 'danger' })];
 }
 
-/** @param {api.Member} self */
-export function openRenaming(self) {
-  const field = make('input', { name: 'name', value: self.name, dir: 'auto', required: true, autocomplete: 'off', spellcheck: false, ariaLabel: 'Your name in this room' });
+export function openRenaming() {
+  const field = make('input', { name: 'name', value: state.view.status?.name ?? '', dir: 'auto', required: true, autocomplete: 'off', spellcheck: false, ariaLabel: 'Your name in this room' });
   openChange('Your name in this room', [field], 'Rename', () => call('rename', { name: field.value }));
   field.select();
 }

@@ -21,7 +21,7 @@ function ceilingOf(pings) {
  * @param {api.Sample[]} history @param {string} address
  * @param {{width: number, height: number, ceiling: number}} box
  */
-export function trace(history, address, { width, height, ceiling }) {
+function trace(history, address, { width, height, ceiling }) {
   const now = history.at(-1)?.at ?? 0;
   let path = '';
   let last = -Infinity;
@@ -38,23 +38,13 @@ export function trace(history, address, { width, height, ceiling }) {
   return path;
 }
 
-/** @param {Element} element @param {number} hue */
-export function colour(element, hue) {
-  element.classList.add('series');
-  /** @type {HTMLElement} */ (element).style.setProperty('--hue', String(hue));
-  return element;
-}
-
-/**
- * @param {Element} chart @param {api.Sample[]} history
- * @param {{address: string, hue: number, dimmed: boolean}[]} series
- */
-export function drawChart(chart, history, series) {
+/** @param {Element} chart @param {api.Sample[]} history @param {string} address */
+export function drawChart(chart, history, address) {
   const [left, top, bottom] = [56, 10, 24];
   const box = {
     width: Math.max(0, chart.clientWidth - left),
     height: Math.max(0, chart.clientHeight - top - bottom),
-    ceiling: ceilingOf(series.flatMap(({ address }) => pingsOf(history, address))),
+    ceiling: ceilingOf(pingsOf(history, address)),
   };
   const levels = [0, 0.5, 1].flatMap((share) => {
     const y = box.height * (1 - share);
@@ -62,6 +52,6 @@ export function drawChart(chart, history, series) {
   });
   const times = [['60 s ago', 'start'], ['30 s', 'middle'], ['now', 'end']]
     .map(([text, anchor], i) => draw('text', { x: (box.width * i) / 2, y: box.height + 20, 'text-anchor': anchor }, text));
-  const lines = series.map(({ address, hue, dimmed }) => colour(draw('path', { class: dimmed ? 'ping dimmed' : 'ping', d: trace(history, address, box) }), hue));
-  chart.replaceChildren(draw('g', { transform: `translate(${left} ${top})` }, ...levels, ...times, ...lines));
+  const line = draw('path', { class: 'ping', d: trace(history, address, box) });
+  chart.replaceChildren(draw('g', { transform: `translate(${left} ${top})` }, ...levels, ...times, line));
 }

@@ -3,7 +3,7 @@
 import { call, problemOf } from './api.js';
 import { ask } from './dialog.js';
 import { button, byID, capitalise, fill, make, toast } from './dom.js';
-import { showFailure } from './state.js';
+import { showFailure, state } from './state.js';
 
 /** @param {string} port @param {boolean} remove */
 async function change(port, remove) {
@@ -15,6 +15,13 @@ async function change(port, remove) {
   }
 }
 
+/** Asks first, unless the daemon has seen what looks like a game there. @param {string} item */
+export async function allow(item) {
+  const request = state.view.status?.requests.find(({ port, protocol }) => item === `${port}/${protocol}`);
+  const caution = request ? request.caution : 'do so only if that port is your game’s';
+  if (!caution || (await ask(`Open ${item} to every member?`, `${capitalise(caution)}.`, 'Allow'))) await change(item, false);
+}
+
 /** The text holds members' and programs' names, so it is not read for backquotes.
  * @param {string} text @param {HTMLElement[]} actions */
 const attemptNotice = (text, ...actions) => make('div', { className: 'notice warn' }, make('p', { className: 'grow' }, text), ...actions);
@@ -23,11 +30,8 @@ const attemptNotice = (text, ...actions) => make('div', { className: 'notice war
 function requestNotice({ port, protocol, message, caution }) {
   const item = `${port}/${protocol}`;
   if (port === 0) return attemptNotice(`${message}.`);
-  if (!caution) return attemptNotice(`${message}. Allow it if that is your game.`, button(`Allow ${item}`, () => change(item, false), { className: 'primary' }));
-  const confirm = async () => {
-    if (await ask(`Open ${item} to every member?`, `${capitalise(caution)}.`, 'Allow')) await change(item, false);
-  };
-  return attemptNotice(`${message}. Take care: ${caution}.`, button(`Allow ${item}…`, confirm));
+  if (!caution) return attemptNotice(`${message}. Allow it if that is your game.`, button(`Allow ${item}`, () => allow(item), { className: 'primary' }));
+  return attemptNotice(`${message}. Take care: ${caution}.`, button(`Allow ${item}…`, () => allow(item)));
 }
 
 /** @param {api.Status} status */

@@ -10,6 +10,8 @@ export const state = {
   setup: { version: '', fields: [], can_start: false, can_admit: false, name: '', relay: '' },
   /** @type {api.Profile[]} */
   profiles: [],
+  /** Set while a form waits for its join, whose failure it will show itself. */
+  formWaits: false,
 };
 
 /** It sends "view" for each new view, and "settings" when the profiles have been read. */
@@ -36,10 +38,10 @@ export function costOfLeaving() {
   return `You will leave ${room ? `room ${room}` : 'the room that is being joined'}.${leavingStrands() ? ' Its relay is on this PC, so the others may lose it too.' : ''}`;
 }
 
-/** The titles of the refusals that no second try overcomes. @type {Record<string, string>} */
-export const refusals = { removed: 'You are no longer a member', invite_retired: 'This invite no longer works' };
+/** Reports whether there are others in the room, and none of them answers. @param {api.Status} status */
+export const nobodyAnswers = ({ peers }) => peers.length > 0 && peers.every(({ reachable }) => reachable === false);
 
-/** @param {string} title @param {api.Error} problem @param {import('./dom.js').Child[]} actions */
+/** For what went wrong in this tab alone. It goes when this PC changes rooms. @param {string} title @param {api.Error} problem @param {import('./dom.js').Child[]} actions */
 export function showFailure(title, problem, ...actions) {
   const dismiss = () => {
     clearFailure();
