@@ -167,7 +167,7 @@ func (d *Daemon) begin(asked control.ConnectRequest) (c *connection, left string
 			request.Host = have.Host
 		}
 		differs := conflict(have, request)
-		if (asked.Switch || asked.Rejoin) && leadsElsewhere(have, request) || asked.Rejoin && differs != nil {
+		if (asked.Switch || asked.Rejoin) && leadsElsewhere(have, request) || asked.Rejoin && differs != nil || amends(asked) {
 			present.stop()
 			previous, left = present.fallBack(), have.Room
 		} else if differs != nil {

@@ -13,7 +13,7 @@ import (
 
 // recall returns the request to carry out, checked. present is the running connection, or nil.
 func (s *store) recall(asked control.ConnectRequest, present *connection) (control.ConnectRequest, error) {
-	if asked.Rejoin && asked.Saved+asked.Room == "" && !asked.Host && !hasRelay(asked) {
+	if amends(asked) {
 		if present == nil {
 			return asked, errNotConnected
 		}
@@ -55,6 +55,11 @@ func (s *store) recall(asked control.ConnectRequest, present *connection) (contr
 		takeRelay(&request, *saved)
 	}
 	return request, nil
+}
+
+// amends reports whether the request is to enter the present room again, whichever that is.
+func amends(asked control.ConnectRequest) bool {
+	return asked.Rejoin && asked.Saved+asked.Room == "" && !asked.Host && !hasRelay(asked)
 }
 
 // overlay returns a saved room's request, with what the player has given in asked.

@@ -22,6 +22,10 @@ func TestARejoinChangesASettingOrLeavesTheRoomAsItWas(t *testing.T) {
 	if got := d.connect(amendment); got.Room != request.Room || got.Name != request.Name || got.GamePort != 27015 {
 		t.Errorf("after the change: %+v", got)
 	}
+	before := d.connection()
+	if d.connect(control.ConnectRequest{Rejoin: true}); d.connection() == before {
+		t.Error("with no change, it did not enter the room again")
+	}
 	request.Rejoin, request.Address = true, other.Address
 	_, err = d.tryConnect(request)
 	expectCode(t, err, fault.AddressTaken)

@@ -264,6 +264,13 @@ func TestAFullRoomOfHostileNames(t *testing.T) {
 	page.click("Cancel")
 	page.seeValue("Room code", "SLOW")
 
+	t.Log("a rule of Windows Firewall is repaired by a button")
+	pc.ListenUDP(blockedPort)
+	page.click("Cancel")
+	page.click("Doctor")
+	page.click("Unblock 2342/udp")
+	page.waitFor("/Found[^]*Passed/.test(document.body.innerText) && !document.body.innerText.includes('Windows Firewall has a rule')")
+
 	t.Log("a page without the token shows nothing of the room")
 	bare, _, _ := strings.Cut(url, "#")
 	stranger := browser.open(bare)

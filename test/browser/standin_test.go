@@ -18,6 +18,8 @@ import (
 	"github.com/ghostlan/ghostlan/test/lab"
 )
 
+const blockedPort = 2342
+
 var hostileNames = []string{"<img src=x>", "WWWWWWWWWWWWWWWW", "</td><b>x", " ", "__proto__", "${1+1}&amp;", "`x` --relay", "مريم 7"}
 
 // fullRoom has members of every kind, which real daemons would take minutes to stage.
@@ -64,6 +66,22 @@ func standInDaemon(t *testing.T, host *lab.Host, status control.Status) *atomic.
 	routes.HandleFunc("/v1/connect", func(_ http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body) // or the caller's leaving is not noticed
 		<-r.Context().Done()
+	})
+	// On Windows, a rule blocks the game that the first member is trying.
+	var unblocked atomic.Bool
+	routes.HandleFunc("/v1/doctor", func(w http.ResponseWriter, _ *http.Request) {
+		exam := control.Examination{
+			Flows:    []control.Flow{{Member: status.Peers[0].Address, Inbound: true, Protocol: "udp", LocalPort: blockedPort, RemotePort: 5000, Outcome: control.Carried, Count: 9}},
+			Firewall: &control.Firewall{Profile: "Public", On: true},
+		}
+		if !unblocked.Load() {
+			exam.Firewall.Blocked = []string{fmt.Sprint(blockedPort, "/udp")}
+		}
+		_ = json.NewEncoder(w).Encode(exam)
+	})
+	routes.HandleFunc("POST /v1/unblock", func(w http.ResponseWriter, r *http.Request) {
+		unblocked.Store(r.FormValue("port") == fmt.Sprint(blockedPort, "/udp"))
+		_ = json.NewEncoder(w).Encode(control.Unblocked{Programs: []string{"doom.exe"}})
 	})
 	go http.Serve(listener, routes) //nolint:errcheck // it ends with the listener
 	t.Cleanup(func() { _ = listener.Close() })

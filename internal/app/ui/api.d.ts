@@ -49,6 +49,7 @@ declare namespace api {
     'setup': { request: Record<string, never>; answer: Setup };
     'start': { request: Record<string, never>; answer: Record<string, never> };
     'token': { request: Record<string, never>; answer: string };
+    'unblock': { request: Subject; answer: Unblocked };
   }
   interface Check {
     check: string;
@@ -312,6 +313,9 @@ declare namespace api {
   }
   interface Subject {
     name?: string;
+  }
+  interface Unblocked {
+    programs: string[];
   }
   interface View {
     status: Status | null;

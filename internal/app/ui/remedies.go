@@ -27,6 +27,7 @@ type advice struct {
 }
 
 var (
+	reconnect   = remedy{Label: "Reconnect", Action: "reconnect"}
 	hostPrivate = remedy{Label: "Host a private room", Action: "host"}
 
 	// remedyOfCode holds those that follow from the kind of fault alone.
@@ -34,7 +35,7 @@ var (
 		fault.BadProfile:     {Label: "Repair the profile", Action: "profiles"},
 		fault.NoTAP:          {Label: "Use a TUN adapter", Action: "set", Key: "adapter", Value: "tun"},
 		fault.AddressTaken:   {Label: "Take a free address", Action: "set", Key: "address"},
-		fault.NoDiscovery:    {Label: "Reconnect", Action: "reconnect"},
+		fault.NoDiscovery:    reconnect,
 		fault.InviteOutdated: {Label: "Copy the new invite", Action: "invite"},
 		fault.CopiedPC:       {Label: "Change your name", Action: "rename"},
 		fault.RoomClosed:     {Label: "Leave room", Action: "leave"},
@@ -43,7 +44,7 @@ var (
 		"packet_too_big":     hostPrivate,
 	}
 
-	allowAdvice = regexp.MustCompile(`press “Allow (\d+/(?:tcp|udp))”`)
+	portAdvice = regexp.MustCompile(`press “((Allow|Unblock) (\d+/(?:tcp|udp)))”`)
 	// allowCommand is how the doctor words a port that nobody has asked for yet.
 	allowCommand = regexp.MustCompile("run `ghostlan allow (\\d+/(?:tcp|udp))`")
 	setAdvice    = regexp.MustCompile(`“([^”]+)” set to (\w+)(?:[.,]|$)`)
@@ -62,9 +63,11 @@ func (r Remedies) remediesFor(code fault.Code, fix string) []remedy {
 		found = append(found, remedy{Label: "Allow this account", Action: "admit"})
 	case code == "small_mtu" && strings.Contains(fix, "private room"):
 		found = append(found, hostPrivate)
+	case strings.Contains(strings.ToLower(fix), "leave the room and return"):
+		found = append(found, reconnect)
 	}
-	for _, port := range allowAdvice.FindAllStringSubmatch(fix, -1) {
-		found = append(found, remedy{Label: "Allow " + port[1], Action: "allow", Value: port[1]})
+	for _, port := range portAdvice.FindAllStringSubmatch(fix, -1) {
+		found = append(found, remedy{Label: port[1], Action: strings.ToLower(port[2]), Value: port[3]})
 	}
 	for _, set := range setAdvice.FindAllStringSubmatch(fix, -1) {
 		for _, key := range config.Keys() {

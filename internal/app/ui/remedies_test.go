@@ -19,6 +19,7 @@ func TestAFixThatThePageCanApplyHasAButton(t *testing.T) {
 		fix, want string
 	}{
 		{"port_blocked", words.Sayf("If that is your game, %s.", fault.AllowPort.With("99/tcp")), "allow  99/tcp"},
+		{"firewall_drops", words.Sayf("If that is your game, %s, which lets in the room.", fault.Unblock.With("99/udp")), "unblock  99/udp"},
 		{"stays_home", "If that is your game, run `ghostlan allow 9999/udp` on every PC.", "allow  9999/udp"},
 		{"waiting_for_member", "Ask them to run `ghostlan allow 99/tcp`.", ""},
 		{"wrong_game_port", words.Sayf("Reconnect with %s. Every member must.", fault.Set("game_port", 2342)), "set game_port 2342"},

@@ -68,6 +68,7 @@ func (s *server) calls() map[string]http.Handler {
 		"admit":   s.consented(s.remedies.Admit),
 
 		"new-invite": change(s, s.newInvite),
+		"unblock":    change(s, s.daemon.Unblock),
 		"promote":    change(s, s.daemon.Promote),
 		"rename":     change(s, s.daemon.Rename),
 		"forget":     change(s, s.daemon.Forget),

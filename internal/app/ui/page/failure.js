@@ -37,7 +37,6 @@ changes.addEventListener('view', () => {
   const { failure } = state.view;
   const place = byID('failed-join');
   const fresh = place.childElementCount === 0;
-  // The doctor says the same, at more length.
-  fill(place, failure && !state.formWaits && byID('doctor').hidden && failureNotice(failure));
+  fill(place, failure && !state.formWaits && byID('play-tab').ariaCurrent && failureNotice(failure));
   if (fresh && place.childElementCount > 0) scrollTo(0, 0);
 });

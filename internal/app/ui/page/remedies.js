@@ -1,7 +1,7 @@
 // The buttons beside advice. The server chooses them, in remedies.go.
 
 import { call, problemOf } from './api.js';
-import { button, whileBusy } from './dom.js';
+import { button, toast, whileBusy } from './dom.js';
 import { enter, leave } from './enter.js';
 import { copyInvite } from './invite.js';
 import { openRenaming } from './manage.js';
@@ -14,6 +14,7 @@ const actions = {
   start: () => call('start', {}),
   admit: () => call('admit', {}),
   allow: ({ value = '' }) => allow(value),
+  unblock: ({ value }) => call('unblock', { name: value }).then(({ programs }) => toast(`Members can now reach ${programs.join(' and ')}.`)),
   set: ({ key = '', value = '' }, { failed }) => enter({ ...(inRoom() && !failed ? { amend: true } : { again: true }), settings: { [key]: value } }),
   reconnect: () => enter({ amend: true, settings: {} }),
   host: () => enter({ hosting: {} }),
