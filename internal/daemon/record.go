@@ -21,6 +21,11 @@ const maxOthers = 5
 // has seen "connected" gets the room back after a crash.
 func (c *connection) record(s *session, view room.View) {
 	c.mu.Lock()
+	if view.Ready && c.ctx.Err() == nil && c.isDeadEnd(s) {
+		c.failure = fault.Newf(fault.NoAnswer, "nobody is in room %s now", view.Room).
+			Fix("try again when a friend is there, or ask for a new invite. To wait there alone, %s before you join", fault.Leave)
+		c.cancel()
+	}
 	ready := view.Ready && c.ctx.Err() == nil
 	if ready { // under the lock, so that an abandoned join is never stored
 		c.request.Room, c.established = view.Room, true
@@ -32,6 +37,12 @@ func (c *connection) record(s *session, view room.View) {
 		c.notice(s)
 	}
 	c.update(func() { s.ready = ready })
+}
+
+// isDeadEnd reports whether a room has been left for a new invite that leads to nobody. Such a room
+// may be long gone, and one who was in no room loses nothing by waiting there. The caller holds mu.
+func (c *connection) isDeadEnd(s *session) bool {
+	return !c.established && c.previous != nil && c.savedBefore == nil && hasOwner(c.request) && !c.request.Host && len(s.room.Members().Snapshot()) < 2
 }
 
 // save stores the room as it is now, if the connection has ever worked.
