@@ -75,10 +75,18 @@ jobs:
           if ($setup.ExitCode -ne 0) { throw "setup ended with $($setup.ExitCode)" }
           "$env:ProgramFiles\Ghostlan" >> $env:GITHUB_PATH
 
+      - name: Every trial of the self-test passes
+        run: |
+          $report = ghostlan doctor --self-test --json | ConvertFrom-Json
+          $report | ConvertTo-Json -Depth 5
+          if ($report.findings -or $report.skipped -or -not $report.passed) { throw 'the self-test has found or skipped something' }
+
       - name: Host, pass game traffic through Wintun, crash and disconnect
+        if: ${{ !cancelled() }} # one run should tell of every fault
         run: go test -tags installed -count=1 -v ./test/wine
 
       - name: Both the room and the home hear an unbound broadcast
+        if: ${{ !cancelled() }}
         run: |
           New-NetFirewallRule -DisplayName 'Discovery test' -Direction Inbound -Protocol UDP -LocalPort 27015 -Action Allow | Out-Null
           go test -tags installed -count=1 -v ./test/windows

@@ -37,6 +37,8 @@ type Service interface {
 	Examine(ctx context.Context, tap bool) (Examination, error)
 	// Unblock lets the room past Windows Firewall's rules against the program on a port.
 	Unblock(ctx context.Context, port string) (Unblocked, error)
+	// SelfTest tries all that a room needs of this PC, which must be in no room.
+	SelfTest(ctx context.Context) ([]Trial, error)
 	Logging() Logging
 	SetLogging(Logging)
 }

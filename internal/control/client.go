@@ -109,6 +109,11 @@ func (c *Client) Unblock(ctx context.Context, port string) (Unblocked, error) {
 	return slowCall[Unblocked](ctx, c, http.MethodPost, "/v1/unblock?port="+url.QueryEscape(port))
 }
 
+// SelfTest takes a second or two, or half a minute where much fails.
+func (c *Client) SelfTest(ctx context.Context) ([]Trial, error) {
+	return slowCall[[]Trial](ctx, c, http.MethodPost, "/v1/selftest")
+}
+
 // Logging asks how much the daemon logs.
 func (c *Client) Logging(ctx context.Context) (Logging, error) {
 	return quickCall[Logging](ctx, c, http.MethodGet, "/v1/log")

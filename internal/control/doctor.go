@@ -95,3 +95,24 @@ type Flow struct {
 	// Firewall is the fate of the UDP that came during the examination.
 	Firewall Passage `json:"firewall"`
 }
+
+// Trial is one assumption about the system, as a self-test has found it.
+type Trial struct {
+	Name    string       `json:"name"`
+	Outcome TrialOutcome `json:"outcome"`
+	// Vital is set if no game works without it.
+	Vital bool `json:"vital"`
+	// Message says what was seen, or why the trial was skipped. One that failed has an Error instead.
+	Message string       `json:"message"`
+	Error   *fault.Error `json:"error"`
+}
+
+// TrialOutcome is how a Trial went.
+type TrialOutcome string
+
+// The outcomes of a trial.
+const (
+	TrialPassed  TrialOutcome = "passed"
+	TrialFailed  TrialOutcome = "failed"
+	TrialSkipped TrialOutcome = "skipped"
+)

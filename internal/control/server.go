@@ -59,6 +59,7 @@ func newHandler(service Service) http.Handler {
 	mux.HandleFunc("DELETE /v1/allow", trustedOnly(answer(s.allow)))
 	mux.HandleFunc("GET /v1/doctor", trustedOnly(answer(s.examine))) // flows tell who plays what
 	mux.HandleFunc("POST /v1/unblock", trustedOnly(answerFor("port", service.Unblock)))
+	mux.HandleFunc("POST /v1/selftest", trustedOnly(answer(func(r *http.Request) ([]Trial, error) { return service.SelfTest(r.Context()) })))
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, http.StatusNotFound, Failure{fault.Newf(fault.Unsupported, "daemon %s has no call %s %q", version.String(), r.Method, r.URL.Path).
 			Fix("if Ghostlan was just upgraded, restart the daemon")})

@@ -44,6 +44,8 @@ type Daemon struct {
 	// change is held while a connection is being started or ended.
 	change sync.Mutex
 	closed bool
+	// selfTesting is taken under change, and held until a self-test has undone its work.
+	selfTesting sync.Mutex
 
 	mu      sync.Mutex
 	current *connection // may have ended
@@ -98,6 +100,8 @@ func (d *Daemon) Run(ctx context.Context) error {
 	d.change.Lock()
 	defer d.change.Unlock()
 	d.closed = true
+	d.selfTesting.Lock()
+	defer d.selfTesting.Unlock()
 	if c := d.connection(); c != nil {
 		c.stop()
 	}
@@ -153,6 +157,8 @@ func (d *Daemon) begin(asked control.ConnectRequest) (c *connection, left string
 	defer d.change.Unlock()
 	if d.closed {
 		return nil, "", errCancelled
+	} else if d.isSelfTesting() {
+		return nil, "", errSelfTesting
 	}
 	present := d.running()
 	request, err := d.store.recall(asked, present)
@@ -192,7 +198,7 @@ func (d *Daemon) goBack(failed *connection) *connection {
 	}
 	d.change.Lock()
 	defer d.change.Unlock()
-	if d.closed || d.connection() != failed || failed.isEstablished() {
+	if d.closed || d.isSelfTesting() || d.connection() != failed || failed.isEstablished() {
 		return nil
 	}
 	failed.stop()

@@ -51,6 +51,7 @@ const (
 	BadUsage         Code = "bad_usage"
 	BadProfile       Code = "bad_profile"
 	BadInvite        Code = "bad_invite"
+	SelfTestFailed   Code = "self_test_failed"
 	Internal         Code = "internal"
 
 	// These are only ever warnings, or the reason that a figure is missing.

@@ -33,6 +33,9 @@ func TestTheSandboxAllowsARoomWithoutARelay(t *testing.T) {
 	swarm := p.lab.StartSwarm(12)
 	p.dhtRouter.Store(&swarm.Addresses()[0])
 	p.installDeb()
+	if got := p.player.Run("ghostlan", "doctor", "--self-test").Stdout; !strings.Contains(got, "No fault found.") {
+		t.Errorf("the self-test said\n%s", got)
+	}
 	hosted := p.player.Run("ghostlan", "host", "--dht", fmt.Sprintf("%s:%d", dhtRouterName, swarm.Addresses()[0].Port()), "--json")
 	p.bob.ConnectInvite(lab.Decode[lab.Status](t, hosted).Invite, swarm.Flag()...)
 	p.bob.WaitForPeers(1)

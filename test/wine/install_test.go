@@ -157,6 +157,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 		t.Error("a state folder that was open to all has been kept")
 	}
 	expect(t, 1, "Wintun is missing", installed, "host", "--open", "--listen", "127.0.0.1:40001")
+	expect(t, 1, "Wintun is missing", installed, "doctor", "--self-test")
 	expect(t, 1, "already running", installed, "daemon")
 
 	t.Log("a start clears what a crash left")

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"os/exec"
 	"runtime"
 	"slices"
@@ -115,6 +116,16 @@ func TestTheInstalledServiceCarriesAGame(t *testing.T) {
 	_ = client.Close()
 	server := listenUDP(t, gamePort)
 	expectToHear(t, server, guest, host, "now you host")
+
+	program, _ := os.Executable() // it cannot fail on Windows
+	expectShell(t, fmt.Sprintf(`New-NetFirewallRule -DisplayName 'Test game' -Program '%s' -Protocol UDP -Action Block | Out-Null`, program), "")
+	t.Cleanup(func() { expectShell(t, `Remove-NetFirewallRule -DisplayName 'Test game'`, "") })
+	if exam, err := control.NewClient(control.SocketPath()).Examine(t.Context(), false); err != nil || exam.Firewall == nil || !slices.Contains(exam.Firewall.Blocked, "2342/udp") {
+		t.Errorf("the doctor is told %+v, %v", exam.Firewall, err)
+	}
+	ghostlan(t, "doctor", "--unblock", "2342/udp")
+	expectToHear(t, server, join(t, relayAddress, "unblocked"), host, "past the rule")
+	expectShell(t, `Disable-NetFirewallRule -DisplayName 'Ghostlan room'; (ghostlan doctor --json | ConvertFrom-Json).findings.code -contains 'firewall_drops'`, "True")
 
 	expectShell(t, `Stop-Process -Force -Id (Get-CimInstance Win32_Service | Where-Object Name -eq Ghostlan).ProcessId`, "")
 	awaitRoom(t)

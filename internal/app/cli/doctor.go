@@ -12,30 +12,38 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ghostlan/ghostlan/internal/app/doctor"
+	"github.com/ghostlan/ghostlan/internal/control"
+	"github.com/ghostlan/ghostlan/internal/daemon/selftest"
 	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/wire/safetext"
+	"github.com/ghostlan/ghostlan/vnet"
 )
 
 // errReported fails a command that has already said why.
 var errReported = errors.New("something is broken")
 
 func newDoctorCommand() *cobra.Command {
-	var wantsReport bool
+	var wantsReport, wantsSelfTest bool
 	var blockedPort string
 	cmd := &cobra.Command{
 		Use:   "doctor [PROFILE|INVITE]",
 		Short: "Say why the game cannot connect",
 		Long: `Check the set-up, and the last minute of the game's traffic, and say how to fix
-what is wrong. Run it while the game is hosting or searching. Without --unblock it
+what is wrong. Run it while the game is hosting or searching. By itself it
 changes nothing. It exits with 1 if something is broken.
 
 Outside a room it checks any relay that the profile, the invite or the flags name.
-A room without a relay is best checked from inside: join it first.`,
+A room without a relay is best checked from inside: join it first.
+
+With --self-test it makes a room's adapter for a moment, and tries all that games
+need of this PC. That takes no second player, and leaves nothing behind.`,
 		Example:           "  ghostlan doctor\n  ghostlan doctor ghostlan://relay.example.net/SK8ER42/TOKEN\n  ghostlan doctor --report",
 		ValidArgsFunction: completeProfiles,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("unblock") {
 				return unblock(cmd, blockedPort)
+			} else if wantsSelfTest {
+				return selfTest(cmd)
 			}
 			options, err := doctorOptions(cmd, args)
 			if err != nil {
@@ -52,19 +60,42 @@ A room without a relay is best checked from inside: join it first.`,
 					return err
 				}
 			}
-			err = report(cmd, result, nil, func(out io.Writer) { printDiagnosis(out, result) })
-			if err == nil && result.Broken() {
-				return errReported
-			}
-			return err
+			return showDiagnosis(cmd, result)
 		},
 	}
 	cmd.Flags().BoolVar(&wantsReport, "report", false, "also write a file for a bug report, without secrets or public addresses")
 	cmd.Flags().StringVar(&blockedPort, "unblock", "", "let the room past Windows Firewall's rule against the game on this `PORT`")
-	cmd.MarkFlagsMutuallyExclusive("report", "unblock")
+	cmd.Flags().BoolVar(&wantsSelfTest, "self-test", false, "outside a room, try the adapter, the firewall, names and LAN searches on this PC alone")
+	cmd.MarkFlagsMutuallyExclusive("report", "unblock", "self-test")
 	addSettingFlags(cmd, "relay", "fallback", "resolvers", "adapter", "stun", "tls_port", "tls_pin", "token")
 	jsonFlag(cmd)
 	return cmd
+}
+
+func showDiagnosis(cmd *cobra.Command, result doctorResult) error {
+	err := report(cmd, result, nil, func(out io.Writer) { printDiagnosis(out, result) })
+	if err == nil && result.Broken() {
+		return errReported
+	}
+	return err
+}
+
+// selfTest prefers the daemon, since its rights are the ones that a room will have.
+func selfTest(cmd *cobra.Command) error {
+	ctx, stop := interruptible(cmd)
+	defer stop()
+	var trials []control.Trial
+	_, err := daemonClient().Status(ctx)
+	if err == nil {
+		trials, err = daemonClient().SelfTest(ctx)
+	} else if fault.Is(err, fault.DaemonNotRunning) && !fault.Is(vnet.Local().CheckDriver(false), fault.NoPermission) {
+		trials = selftest.Run(ctx, vnet.Local())
+		err = ctx.Err()
+	}
+	if err != nil {
+		return err
+	}
+	return showDiagnosis(cmd, doctorResult{Report: doctor.OfSelfTest(trials, fault.Terminal)})
 }
 
 func unblock(cmd *cobra.Command, port string) error {

@@ -88,7 +88,7 @@ const checksTimeout = 8 * time.Second
 // Run makes every check. That takes a moment, or a few seconds where something
 // stays silent. Whatever fails is a finding.
 func Run(ctx context.Context, options Options) Report {
-	report := Report{Findings: []Finding{}, Passed: []Check{}, Skipped: []Check{}, Announcements: []Announcement{}, words: options.Words}
+	report := newReport(options.Words)
 	report.evidence = askDaemon(ctx, &report, options)
 	if options.SettingsError != nil {
 		report.failed(checkSettings, Broken, options.SettingsError)
@@ -107,7 +107,7 @@ func Run(ctx context.Context, options Options) Report {
 	for _, part := range parts {
 		report.include(part)
 	}
-	slices.SortStableFunc(report.Findings, func(a, b Finding) int { return a.Severity.rank() - b.Severity.rank() })
+	report.sortFindings()
 	return report
 }
 

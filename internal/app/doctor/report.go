@@ -21,6 +21,14 @@ type Report struct {
 	words    fault.Words
 }
 
+func newReport(words fault.Words) Report {
+	return Report{Findings: []Finding{}, Passed: []Check{}, Skipped: []Check{}, Announcements: []Announcement{}, words: words}
+}
+
+func (r *Report) sortFindings() {
+	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return a.Severity.rank() - b.Severity.rank() })
+}
+
 // Severity says how much a finding matters.
 type Severity string
 

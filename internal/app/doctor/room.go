@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/netip"
-	"os/exec"
-	"strings"
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/control"
@@ -129,7 +126,7 @@ func examineNames(ctx context.Context, r *Report, e evidence) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, namesTimeout)
 	defer cancel()
-	found := resolveAsAGame(ctx, name)
+	found := localnet.ResolveAsAGame(ctx, name)
 	if found == address {
 		r.pass(checkNames, "%s resolves to %s, through %s.", name, address, e.status.NameResolution)
 		return
@@ -140,21 +137,4 @@ func examineNames(ctx context.Context, r *Report, e evidence) {
 	}
 	r.find(checkNames, fault.NamesUnavailable, Warning, fmt.Sprintf("Members' names do not work in programs: %s %s.", name, result),
 		r.words.Sayf("Give games the addresses that %s shows. %s", fault.Status, namesFix))
-}
-
-// resolveAsAGame prefers the C library's resolver, which games use. Without
-// cgo, Go's knows none of its modules.
-func resolveAsAGame(ctx context.Context, name string) netip.Addr {
-	if getent, err := exec.LookPath("getent"); err == nil {
-		out, _ := exec.CommandContext(ctx, getent, "ahostsv4", name).Output() // it fails for an unknown name
-		first, _, _ := strings.Cut(string(out), " ")
-		addr, _ := netip.ParseAddr(first)
-		return addr
-	}
-	for _, addr := range localnet.Resolve(ctx, name) {
-		if addr.Is4() {
-			return addr
-		}
-	}
-	return netip.Addr{}
 }

@@ -6,7 +6,9 @@ import (
 	"encoding/binary"
 	"net"
 	"net/netip"
+	"os/exec"
 	"slices"
+	"strings"
 
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
 )
@@ -111,4 +113,21 @@ func Resolve(ctx context.Context, host string) []netip.Addr {
 		addrs[i] = addr.Unmap()
 	}
 	return addrs
+}
+
+// ResolveAsAGame prefers the C library's resolver, which games use. Without
+// cgo, Go's knows none of its modules.
+func ResolveAsAGame(ctx context.Context, name string) netip.Addr {
+	if getent, err := exec.LookPath("getent"); err == nil {
+		out, _ := exec.CommandContext(ctx, getent, "ahostsv4", name).Output() // it fails for an unknown name
+		first, _, _ := strings.Cut(string(out), " ")
+		addr, _ := netip.ParseAddr(first)
+		return addr
+	}
+	for _, addr := range Resolve(ctx, name) {
+		if addr.Is4() {
+			return addr
+		}
+	}
+	return netip.Addr{}
 }

@@ -1,0 +1,27 @@
+package doctor
+
+import (
+	"github.com/ghostlan/ghostlan/internal/control"
+	"github.com/ghostlan/ghostlan/internal/fault"
+)
+
+// OfSelfTest makes a Report whose checks are a self-test's trials.
+func OfSelfTest(trials []control.Trial, words fault.Words) Report {
+	r := newReport(words)
+	for _, trial := range trials {
+		switch trial.Outcome {
+		case control.TrialPassed:
+			r.pass(trial.Name, "%s", trial.Message)
+		case control.TrialSkipped:
+			r.skip(trial.Message, trial.Name)
+		case control.TrialFailed:
+			finding := Finding{Code: trial.Error.Code, Check: trial.Name, Severity: Warning}
+			if finding.Message, finding.Fix = r.apart(trial.Error); trial.Vital {
+				finding.Severity = Broken
+			}
+			r.Findings = append(r.Findings, finding) // all of them, however many are alike
+		}
+	}
+	r.sortFindings()
+	return r
+}
