@@ -71,7 +71,7 @@ func TestDefaults(t *testing.T) {
 	wantEqual(t, mustLoad(t, "", nil), Settings{
 		Relay: "relay.mithraic.lol:40001", Fallback: []string{}, Name: defaultName(), DefaultName: true, GamePort: 3074,
 		Resolvers: []string{"1.1.1.1:53", "9.9.9.9:53", "[2606:4700:4700::1111]:53", "[2620:fe::fe]:53"},
-		Options: Options{Adapter: "tun", Allow: []string{}, Only: []string{}, Redundancy: "auto", STUN: []string{},
+		Options: Options{Adapter: "tun", Allow: []string{}, Only: []string{}, Redundancy: "auto", Link: "auto", STUN: []string{},
 			DHT: []string{"router.bittorrent.com:6881", "dht.transmissionbt.com:6881", "dht.libtorrent.org:25401", "router.utorrent.com:6881"}}, TLSPort: 443,
 	})
 }
@@ -137,14 +137,14 @@ func TestEveryKeyFromEverySource(t *testing.T) {
 	values := texts{
 		"relay": " Relay.Example.NET ", "fallback": "203.0.113.7, [2001:db8::7]:5", "resolvers": "192.0.2.53",
 		"room": "sk8-er 42", "name": "Bob B", "password": "cafe\u0301 #1", "address": "10.80.0.9", "game_port": "02342",
-		"adapter": "TAP", "allow": "445, TCP/22 6000-6010/udp", "only": "7-7", "discovery": "no", "direct": "False", "redundancy": "off",
+		"adapter": "TAP", "allow": "445, TCP/22 6000-6010/udp", "only": "7-7", "discovery": "no", "direct": "False", "redundancy": "off", "link": "UDP",
 		"stun": "stun:Stun.Example.NET, 192.0.2.9:19302", "dht": "none", "port_mapping": "off", "tls_port": "off", "tls_pin": strings.Repeat("AB:", 31) + "AB", "token": " a#b ",
 	}
 	want := Settings{
 		Relay: "relay.example.net:40001", Fallback: []string{"203.0.113.7:40001", "[2001:db8::7]:5"},
 		Resolvers: []string{"192.0.2.53:53"}, Room: "SK8ER42", Name: "Bob B", Password: "café #1", Address: "10.80.0.9",
 		Options: Options{
-			Adapter: "tap", Allow: []string{"445", "22/tcp", "6000-6010/udp"}, Only: []string{"7"}, Redundancy: "off",
+			Adapter: "tap", Allow: []string{"445", "22/tcp", "6000-6010/udp"}, Only: []string{"7"}, Redundancy: "off", Link: "udp",
 			STUN: []string{"stun.example.net:3478", "192.0.2.9:19302"}, DHT: []string{}, NoDiscovery: true, NoDirect: true, NoPortMapping: true,
 		},
 		GamePort: 2342, RelayNamed: true, TLSPortNamed: true, TLSPin: strings.Repeat("ab", 32), Token: "a#b",

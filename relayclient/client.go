@@ -39,8 +39,8 @@ type Relay struct {
 	// TLSPin, if set, is the SHA-256 hash that its certificate must have: 64 hex digits.
 	// With ID and TLSPort but no pin, as from an invite, only an authority can vouch for it.
 	TLSPin string
-	// NoTLS turns the fallback off.
-	NoTLS bool
+	// NoTLS keeps to UDP, and OnlyTLS to TLS.
+	NoTLS, OnlyTLS bool
 }
 
 // Config says which room to join, and as whom.
@@ -106,7 +106,7 @@ func New(conn Conn, config Config) (*Client, error) {
 	var seed [32]byte
 	rand.Read(seed[:])
 	streamConn, canStream := conn.(StreamConn)
-	config.Relay.NoTLS = config.Relay.NoTLS || !canStream
+	config.Relay.NoTLS = config.Relay.NoTLS || !canStream && conn != nil
 	m, err := newMachine(conn, config, seed)
 	if err != nil {
 		return nil, err

@@ -31,8 +31,8 @@ type stream struct {
 
 // tlsAccess is what is known of the relay's TLS listener.
 type tlsAccess struct {
-	off  bool
-	name string
+	off, only bool
+	name      string
 	// mayGuess allows a try of the usual port, until the relay has spoken for itself.
 	mayGuess bool
 	// needsAuthority is set by an invite that names a port and no pin.
@@ -49,9 +49,9 @@ func newTLSAccess(config Config, host string) (tlsAccess, error) {
 	relay, invited := config.Relay, config.Relay.ID != ""
 	host, _, _ = strings.Cut(host, "%") // a zone is no part of a certificate
 	a := tlsAccess{
-		off: relay.NoTLS, name: host, port: relay.TLSPort,
+		off: relay.NoTLS, only: relay.OnlyTLS, name: host, port: relay.TLSPort,
 		// An invite or an interrupted membership would know of a listener, and the public relay has none.
-		mayGuess:       !invited && !config.Restore && host != ghost.DefaultRelay,
+		mayGuess:       relay.OnlyTLS || !invited && !config.Restore && host != ghost.DefaultRelay,
 		needsAuthority: invited && relay.TLSPort != 0 && relay.TLSPin == "",
 	}
 	pin, err := hex.DecodeString(relay.TLSPin)
@@ -124,7 +124,7 @@ func (f *finder) planDial(now time.Time, c *candidate) {
 	if f.wasPlain || c.dial.link != nil || !f.tls.mayDial(c.addr.Addr()) {
 		return
 	}
-	if c.dial.startAt = latest(now, f.dialFrom); !f.wasTLS {
+	if c.dial.startAt = latest(now, f.dialFrom); !f.wasTLS && !f.tls.only {
 		c.dial.startAt = latest(now.Add(retryInterval), f.dialFrom)
 	}
 }
@@ -177,7 +177,7 @@ func (f *finder) dialer(s *stream) *candidate {
 func (f *finder) streamOpened(now time.Time, s *stream) {
 	if c := f.dialer(s); c != nil {
 		f.try(now, c)
-		if c.dial.greetAt = now; !f.wasTLS {
+		if c.dial.greetAt = now; !f.wasTLS && !f.tls.only {
 			c.dial.greetAt = now.Add(udpHeadStart)
 		}
 	}

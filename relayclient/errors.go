@@ -126,6 +126,11 @@ func (f *finder) explain() error {
 		}
 	}
 	failure := fault.Newf(fault.NoAnswer, "no answer from relay %s in 5 s", f.relay).Fix("check the address, and that UDP %d is open there", f.relay.Port)
+	overUDP, checkUDP := "does not answer over UDP", fmt.Sprintf(" and that UDP %d is open there", f.relay.Port)
+	if f.tls.only {
+		overUDP, checkUDP = "is to be reached by TLS alone", ""
+		failure = fault.Newf(fault.NoAnswer, "no answer from relay %s over TLS in 5 s", f.relay).Fix("check that it serves TLS, or set %s to auto", fault.Setting("link"))
+	}
 	switch {
 	case len(f.candidates) == 0:
 		failure = fault.Newf(fault.RelayNotFound, "found no address for relay %s", f.relay.Host).
@@ -137,11 +142,11 @@ func (f *finder) explain() error {
 		failure = fault.Newf(fault.NoAnswer, "no answer from relay %s in 5 s, and another relay is at its old address", f.relay).
 			Fix("ask for a fresh invite, or name that address with %s", fault.Setting("relay"))
 	case f.dialFailed(wss.ErrWrongPin):
-		failure = fault.Newf(fault.WrongPin, "relay %s does not answer over UDP, and its TLS certificate does not match the pin", f.relay).
+		failure = fault.Newf(fault.WrongPin, "relay %s %s, and its TLS certificate does not match the pin", f.relay, overUDP).
 			Fix("get a fresh invite or correct tls_pin; if the pin is right, sign in to this network or use one that leaves TLS alone")
 	case f.dialFailed(wss.ErrUntrusted):
-		failure = fault.Newf(fault.UntrustedCertificate, "relay %s does not answer over UDP, and the TLS certificate at its address is not trusted", f.relay).
-			Fix("check the address and that UDP %d is open there, sign in if this network asks for that, or use an invite or %s", f.relay.Port, fault.Setting("tls_pin"))
+		failure = fault.Newf(fault.UntrustedCertificate, "relay %s %s, and the TLS certificate at its address is not trusted", f.relay, overUDP).
+			Fix("check the address%s, sign in if this network asks for that, or use an invite or %s", checkUDP, fault.Setting("tls_pin"))
 	case len(f.candidates) == 1 && len(f.questions) == 0 && f.candidates[0].sendErr == nil && !f.tls.expected():
 		return failure // a list would only repeat it
 	}
@@ -217,6 +222,8 @@ func (f *finder) explainAddress(addr netip.AddrPort) string {
 	switch {
 	case c == nil:
 		return addr.Addr().String() + " cannot be a relay"
+	case f.tls.only:
+		return addr.Addr().String()
 	case c.extended:
 		return addr.String() + " is another relay"
 	case c.plainAnswers() > 0:

@@ -37,15 +37,16 @@ type rescue struct {
 	tried bool
 }
 
-// homing is the way back from TLS to UDP.
+// homing is a move that loses nothing: back from TLS to UDP, or to a stream that has won a contest.
 type homing struct {
-	udp      *remote // nil unless we are on TLS
+	// other is the link that is not in use, or nil.
+	other    *remote
 	probedAt time.Time
 	awaited  bool
 	score    int
 	needed   int
 
-	// move is the Join over UDP, and retryAt is zero unless it is under way.
+	// move is the Join over other, and retryAt is zero unless it is under way.
 	move    joinState
 	retryAt time.Time
 
@@ -74,6 +75,9 @@ func (m *machine) streams() (streams []*stream) {
 	if m.rescue.link != nil {
 		streams = append(streams, m.rescue.link.stream)
 	}
+	if other := m.homing.other; other != nil && other.stream != nil {
+		streams = append(streams, other.stream)
+	}
 	if m.homing.left != nil {
 		streams = append(streams, m.homing.left)
 	}
@@ -91,8 +95,8 @@ func (m *machine) use(now time.Time, link *remote) {
 		}
 	}
 	*h = homing{needed: h.needed, returnedAt: h.returnedAt}
-	if link.stream != nil {
-		h.udp = &remote{conn: link.conn, random: link.random, addr: link.addr, source: link.source}
+	if m.endContest(); link.stream != nil && !m.config.Relay.OnlyTLS {
+		h.other = &remote{conn: link.conn, random: link.random, addr: link.addr, source: link.source}
 	}
 	m.relay, m.changed = link, true
 	m.endSilence()
@@ -105,8 +109,10 @@ func (m *machine) tendLinks(now time.Time) {
 	if m.homing.left != nil && now.Sub(m.homing.returnedAt) >= drainTime {
 		m.homing.left = nil
 	}
-	if m.homing.udp != nil && m.phase == joined {
+	if m.phase == joined {
 		m.probeUDP(now)
+		m.mayChallenge(now)
+		m.tendSecond(now)
 	}
 	if access := m.finder.tls; !m.rescue.tried && m.silentFor(now, triesBeforeDial) && access.mayDial(m.relay.addr.Addr()) {
 		m.rescue = rescue{link: access.over(m.relay), tried: true}
@@ -132,6 +138,8 @@ func (m *machine) streamOpened(now time.Time, s *stream, send func([]byte) bool)
 		m.finder.streamOpened(now, s)
 	case m.rescue.link != nil && m.rescue.link.stream == s:
 		m.rescue.link.sendHello(now)
+	case m.isChallenger(s):
+		m.beginContest(now)
 	}
 }
 
@@ -147,6 +155,8 @@ func (m *machine) streamEnded(now time.Time, s *stream, err error) {
 		}
 	case s == m.homing.left:
 		m.homing.left = nil
+	case m.isChallenger(s):
+		m.endContest()
 	default:
 		m.rescue.link = nil
 	}
@@ -163,6 +173,8 @@ func (m *machine) handleStream(now time.Time, s *stream, datagram []byte) {
 		}
 	case s == m.relay.stream:
 		m.handleRelay(now, t, payload)
+	case m.isChallenger(s):
+		m.handleOther(now, t, payload)
 	case m.rescue.link != nil && s == m.rescue.link.stream && t == ghost.TypeExtInfo:
 		if m.rescue.link.takeInfo(now, payload) && m.rescue.link.id != m.relay.id {
 			m.rescue.link = nil
@@ -171,31 +183,34 @@ func (m *machine) handleStream(now time.Time, s *stream, datagram []byte) {
 	}
 }
 
+func (m *machine) isChallenger(s *stream) bool {
+	return m.homing.other != nil && m.homing.other.stream == s
+}
+
 func (m *machine) probeUDP(now time.Time) {
 	h := &m.homing
-	if h.moving() || now.Sub(h.probedAt) < keepaliveInterval {
+	if h.other == nil || h.other.stream != nil || h.moving() || now.Sub(h.probedAt) < keepaliveInterval {
 		return
 	}
 	if h.awaited {
 		h.score = max(h.score-lossPenalty, 0)
 	}
 	h.probedAt, h.awaited = now, true
-	h.udp.sendHello(now)
+	h.other.sendHello(now)
 }
 
-// handleUDP takes what comes by UDP while we are on TLS.
-func (m *machine) handleUDP(now time.Time, t ghost.Type, payload []byte) {
+// handleOther takes what comes by the link that is not in use.
+func (m *machine) handleOther(now time.Time, t ghost.Type, payload []byte) {
 	h := &m.homing
 	switch {
-	case m.phase != joined:
+	case m.phase != joined || h.other == nil:
 	case t == ghost.TypeExtInfo && !h.moving():
-		if !h.udp.takeInfo(now, payload) || h.udp.id != m.relay.id {
+		if !h.other.takeInfo(now, payload) || h.other.id != m.relay.id || h.other.stream != nil {
 			return
 		}
 		h.awaited = false
-		if h.score++; h.score >= h.needed {
-			h.move = joinState{nonce: m.random.Uint64()}
-			m.sendMove(now)
+		if h.score++; h.score >= h.needed && h.other.score(keptOutcomes).Rate() <= m.relay.score(keptOutcomes).Rate()+returnMargin {
+			m.beginMove(now)
 		}
 	case t == ghost.TypeExtJoinReply && h.moving():
 		if reply, err := ghost.DecodeExtJoinReply(payload); err == nil && reply.Nonce == h.move.nonce {
@@ -204,7 +219,12 @@ func (m *machine) handleUDP(now time.Time, t ghost.Type, payload []byte) {
 	}
 }
 
-// sendMove joins over UDP while the game goes on over the stream.
+func (m *machine) beginMove(now time.Time) {
+	m.homing.move = joinState{nonce: m.random.Uint64()}
+	m.sendMove(now)
+}
+
+// sendMove joins over the other link while the game goes on over this one.
 func (m *machine) sendMove(now time.Time) {
 	h := &m.homing
 	if h.move.sent == maxMoveJoins {
@@ -212,13 +232,14 @@ func (m *machine) sendMove(now time.Time) {
 		return
 	}
 	h.move.sent++
-	h.move.sentAt, h.retryAt = now, now.Add(h.udp.patience())
-	m.sendExtJoin(h.udp, h.move.nonce)
+	h.move.sentAt, h.retryAt = now, now.Add(h.other.patience())
+	m.sendExtJoin(h.other, h.move.nonce)
 }
 
 // abandonMove asks where we stand, since the relay may have moved us unheard.
 func (m *machine) abandonMove(now time.Time) {
 	m.homing.distrust()
+	m.endContest()
 	m.keepAlive(now)
 }
 
@@ -227,10 +248,14 @@ func (m *machine) handleMoveVerdict(now time.Time, reply ghost.ExtJoinReply) {
 		m.abandonMove(now)
 		return
 	}
-	left := m.relay.stream
+	left := m.relay
 	m.join = m.homing.move
-	m.use(now, m.homing.udp)
-	m.homing.returnedAt, m.homing.left = now, left
+	m.use(now, m.homing.other)
+	if left.stream != nil {
+		m.homing.returnedAt, m.homing.left = now, left.stream
+	} else {
+		m.homing.other = left // with its losses, which it must live down
+	}
 	m.answered(now)
 	m.query(now) // a change in the room may have been announced on either link
 }

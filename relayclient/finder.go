@@ -101,7 +101,7 @@ func newFinder(conn Conn, random *rand.Rand, endpoint hostport.Endpoint, relay R
 // did so in this run, over the link lost.
 func (f *finder) begin(now, outageStart time.Time, last netip.AddrPort, lost *remote) {
 	f.wasPlain, f.wasTLS = lost != nil && !lost.extended, lost != nil && lost.stream != nil
-	if f.dialFrom = f.dialedAt.Add(backoff(now.Sub(outageStart))); lost == nil {
+	if f.dialFrom = f.dialedAt.Add(backoff(now.Sub(outageStart))); lost == nil && !f.tls.only {
 		f.dialFrom = latest(f.dialFrom, outageStart.Add(dialDelay))
 	}
 	f.outageStart, f.ends, f.candidates = outageStart, now.Add(searchTimeout), nil
@@ -253,17 +253,23 @@ func (f *finder) tick(now time.Time) {
 }
 
 func (f *finder) try(now time.Time, c *candidate) {
-	c.sendHello(now)
-	c.send(ghost.Join{Version: ghost.Version}.Encode(ghost.TypePing))
-	// A relay may keep its Pongs for members, but its lobby is for anyone.
-	if c.tries > 0 && c.pongs == 0 && !c.extended {
-		c.send(ghost.Empty(ghost.TypeList))
+	if !f.tls.only {
+		c.tryUDP(now)
 	}
 	if c.tries++; c.tries == 1 {
 		f.planDial(now, c)
 	}
 	c.tryAt = now.Add(backoff(now.Sub(f.outageStart)))
 	f.hurry(now, c)
+}
+
+func (c *candidate) tryUDP(now time.Time) {
+	c.sendHello(now)
+	c.send(ghost.Join{Version: ghost.Version}.Encode(ghost.TypePing))
+	// A relay may keep its Pongs for members, but its lobby is for anyone.
+	if c.tries > 0 && c.pongs == 0 && !c.extended {
+		c.send(ghost.Empty(ghost.TypeList))
+	}
 }
 
 // hurry settles quickly whether a relay that has answered is plain.
@@ -293,7 +299,7 @@ func (f *finder) deadline() time.Time {
 // handle takes a datagram, and returns its sender if that ends the search.
 func (f *finder) handle(now time.Time, from netip.AddrPort, t ghost.Type, payload []byte) *candidate {
 	c := f.candidate(from)
-	if c == nil || c.tries == 0 {
+	if c == nil || c.tries == 0 || f.tls.only {
 		return nil
 	}
 	switch t {

@@ -2,6 +2,7 @@ package relayclient
 
 import (
 	"crypto/ed25519"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
@@ -54,6 +55,8 @@ type machine struct {
 	nudges  nudges
 	rescue  rescue
 	homing  homing
+	contest contest
+	second  secondLine
 
 	room        string
 	sessionID   uint32
@@ -111,6 +114,8 @@ func checkConfig(config Config) (endpoint hostport.Endpoint, id ghost.RelayID, e
 	switch {
 	case numeric && !usable(addr.Addr()):
 		err = fmt.Errorf("the relay %s is inside the room's own network: use its home or public address", endpoint)
+	case config.Relay.OnlyTLS && config.Relay.NoTLS:
+		err = errors.New("the link to the relay is to be TLS, but its TLS port is off: change one of the two")
 	case config.Room != "" && !ghost.ValidRoom(config.Room):
 		err = fmt.Errorf("%q is not a room code: use up to %d of A-Z and 0-9", config.Room, ghost.MaxRoomLength)
 	case config.Secret != nil && (config.Room == "" || len(config.Secret) != roomkey.SecretSize):
@@ -138,6 +143,7 @@ func (m *machine) search(now time.Time) {
 		m.finder.adoptDial(now, m.rescue.link)
 	}
 	m.endSilence()
+	m.endContest()
 	m.finder.tick(now)
 }
 
@@ -224,7 +230,7 @@ func (m *machine) stop(failure error) {
 func (m *machine) leave() {
 	links := []*remote{m.relay}
 	if m.homing.moving() {
-		links = append(links, m.homing.udp)
+		links = append(links, m.homing.other)
 	}
 	for _, link := range links {
 		leave := ghost.Empty(ghost.TypeLeave)
@@ -240,7 +246,7 @@ func (m *machine) deadline() time.Time {
 	if m.phase == searching {
 		return m.finder.deadline()
 	}
-	return earliest(earliest(m.wakeAt, m.lostAt()), m.homing.retryAt)
+	return earliest(earliest(earliest(m.wakeAt, m.lostAt()), m.homing.retryAt), m.contest.probeAt)
 }
 
 func (m *machine) tick(now time.Time) {
@@ -260,6 +266,8 @@ func (m *machine) tick(now time.Time) {
 	case m.rescued(now):
 	case due(m.homing.retryAt, now):
 		m.sendMove(now)
+	case due(m.contest.probeAt, now):
+		m.driveContest(now)
 	case m.phase == browsing:
 		m.browse(now)
 	case m.phase == joining:
@@ -280,7 +288,7 @@ func (m *machine) handle(now time.Time, from netip.AddrPort, datagram []byte) {
 		}
 	case !udp.SameEndpoint(from, m.relay.addr):
 	case m.relay.stream != nil:
-		m.handleUDP(now, t, payload)
+		m.handleOther(now, t, payload)
 	default:
 		m.handleRelay(now, t, payload)
 	}

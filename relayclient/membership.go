@@ -24,6 +24,7 @@ func (m *machine) beginJoin(now, at time.Time) {
 	m.phase, m.join, m.wakeAt = joining, joinState{nonce: m.random.Uint64()}, at
 	m.plain.answersWithoutHello = 0
 	m.homing.retryAt = time.Time{}
+	m.endContest()
 	m.interrupt(now, "joining at "+m.relay.String())
 	if !at.After(now) {
 		m.sendJoin(now)
@@ -64,10 +65,14 @@ func (m *machine) sendJoin(now time.Time) {
 }
 
 func (m *machine) sendExtJoin(link *remote, nonce uint64) {
-	link.send(ghost.ExtJoin{
+	link.send(m.extJoin(link, nonce).Encode(m.key, m.roomKey))
+}
+
+func (m *machine) extJoin(link *remote, nonce uint64) ghost.ExtJoin {
+	return ghost.ExtJoin{
 		Nonce: nonce, Cookie: link.cookie, FormerID: m.memory.SessionID, Join: m.joinPayload(),
 		MayCreate: m.config.KnowsSecret || m.persistent, Unsure: m.roomKey != nil && !m.config.KnowsSecret, Token: m.config.Relay.Token,
-	}.Encode(m.key, m.roomKey))
+	}
 }
 
 func (m *machine) handleVerdict(now time.Time, payload []byte) {
@@ -150,6 +155,9 @@ func (m *machine) answered(now time.Time) {
 	m.endSilence()
 	if m.phase == joined {
 		m.wakeAt = m.keepaliveAt.Add(keepaliveInterval)
+	}
+	if m.phase == joined && m.suspects(now, 1) {
+		m.wakeAt = latest(now, m.keepaliveAt.Add(retryInterval)) // to know sooner
 	}
 }
 

@@ -41,8 +41,10 @@ type remote struct {
 	info    ghost.ExtInfo
 	askedAt time.Time
 
-	hellos  []hello // those that an answer may still be taken for
-	rtt     time.Duration
+	hellos        []hello // those that an answer may still be taken for
+	rtt, leastRTT time.Duration
+	// lost has the outcomes of the last hellos, the oldest first.
+	lost    []bool
 	sendErr error
 }
 
@@ -90,6 +92,7 @@ func (r *remote) takeInfo(now time.Time, payload []byte) bool {
 	r.info, r.askedAt = info, r.hellos[i].sentAt
 	r.hellos = slices.DeleteFunc(r.hellos, func(h hello) bool { return h.nonce == info.Nonce || h.sentAt.Before(r.askedAt) })
 	r.measure(now.Sub(r.askedAt))
+	r.record(now.Sub(r.askedAt), i)
 	return true
 }
 

@@ -41,7 +41,7 @@ type sim struct {
 	players []*player
 	plain   *plainrelay.Relay
 	ours    *relay.Relay
-	// listeners take streams, which filter and loss do not touch.
+	// listeners take streams, which filter does not touch. Loss stalls them.
 	listeners  map[netip.AddrPort]*secureRelay
 	tcpBlocked bool
 	// secret makes every room private.

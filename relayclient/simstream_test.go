@@ -43,10 +43,11 @@ func (s *sim) stopRelay() {
 
 // simConn is a stream. It loses nothing and keeps its order, until its path is gone.
 type simConn struct {
-	player *player
-	stream *stream
-	from   netip.AddrPort
-	ended  bool
+	player       *player
+	stream       *stream
+	from         netip.AddrPort
+	ended        bool
+	stalledUntil time.Time
 }
 
 func (p *player) syncStreams() {
@@ -97,7 +98,10 @@ func (c *simConn) open(server *secureRelay) {
 	carry := func(datagram []byte, deliver func([]byte)) bool {
 		datagram = slices.Clone(datagram)
 		if c.works() && !c.ended && s.listeners[c.stream.target.Addr] == server {
-			s.after(s.delay, func() { deliver(datagram) })
+			if s.loss > 0 && s.random.Float64() < s.loss {
+				c.stalledUntil = latest(c.stalledUntil, s.now).Add(100*time.Millisecond + 2*s.delay)
+			}
+			s.after(max(c.stalledUntil.Sub(s.now), 0)+s.delay, func() { deliver(datagram) })
 		}
 		return true
 	}

@@ -52,6 +52,9 @@ type Status struct {
 	// Observed is our UDP address as the relay sees it. It is zero on a plain
 	// relay, over TLS, and while we are not connected.
 	Observed netip.AddrPort
+	// SecondObserved is Observed for the second line, and SecondJoined says that the relay takes that.
+	SecondObserved netip.AddrPort
+	SecondJoined   bool
 	// TLSPort and TLSPin are what an invite should carry: those of Config if it
 	// has them, else those that the relay announced. Either may be zero.
 	TLSPort uint16
@@ -82,6 +85,9 @@ func (m *machine) status() Status {
 	s.TLSPort, s.TLSPin = m.finder.tls.knownPort(), pinBytes(cmp.Or(m.finder.tls.pin, m.finder.tls.announcedPin))
 	if m.connected {
 		s.RTT, s.Observed = m.relay.rtt, m.relay.info.Observed
+	}
+	if second := m.second; second.link != nil {
+		s.SecondObserved, s.SecondJoined = second.link.info.Observed, second.joined
 	}
 	if m.relay.stream != nil {
 		s.Link, s.Observed = LinkTLS, netip.AddrPort{}

@@ -27,6 +27,7 @@ const (
 	dropNoSuchMember  dropReason = "no_such_member"
 	dropTooBig        dropReason = "too_big"
 	dropSendFailed    dropReason = "send_failed"
+	dropBulkQueueFull dropReason = "bulk_queue_full"
 	// On the way in.
 	dropBadSender    dropReason = "bad_sender"
 	dropForgedSource dropReason = "forged_source"

@@ -46,7 +46,7 @@ func (t *Tunnel) deliver(now time.Duration, buffers [][]byte, offset int) (unkno
 	defer t.in.mu.Unlock()
 	t.in.packets = t.in.packets[:0]
 	for _, buffer := range buffers {
-		game, ok := t.unwrap(buffer[offset:], room.self)
+		game, _, ok := t.unwrap(buffer[offset:], room.self)
 		if !ok {
 			continue
 		}

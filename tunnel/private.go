@@ -60,15 +60,16 @@ type PrivateConfig struct {
 // from end to end: out in Run, and in in Deliver. Poll runs its handshakes and paths.
 type Private struct {
 	Core
-	config  PrivateConfig
-	mesh    *secure.Mesh
-	guard   *guard.Guard
-	adverts adverts.Filter
-	bridge  *ether.Bridge // nil for a TUN
-	self    atomic.Pointer[netip.Addr]
-	sender  *secure.Sender // guarded by outMu
-	heldOut heldPackets    // guarded by outMu
-	homes   atomic.Pointer[[]Home]
+	config    PrivateConfig
+	mesh      *secure.Mesh
+	guard     *guard.Guard
+	adverts   adverts.Filter
+	bridge    *ether.Bridge // nil for a TUN
+	self      atomic.Pointer[netip.Addr]
+	sender    *secure.Sender // guarded by outMu
+	heldOut   heldPackets    // guarded by outMu
+	transfers transfers      // guarded by outMu
+	homes     atomic.Pointer[[]Home]
 	// These are guarded by outMu too.
 	respeller     discovery.Respeller
 	respeltPacket []byte
@@ -128,12 +129,12 @@ func NewPrivate(config Config, private PrivateConfig) (*Private, error) {
 
 // SendProbe sends up to 1500 bytes to a member's PrivateConfig.Probe. No game sees them.
 func (p *Private) SendProbe(to netip.Addr, probe []byte) {
-	p.sendAside(to, secure.KindProbe, paths.Measurement, probe)
+	p.sendAside(to, secure.KindProbe, paths.Other, probe)
 }
 
 func (p *Private) sendAside(to netip.Addr, kind secure.Kind, traffic paths.Traffic, body []byte) {
 	p.asideMu.Lock()
 	defer p.asideMu.Unlock()
-	p.asideSender.Queue(to, kind, traffic, body)
+	p.asideSender.Queue(p.now(), to, kind, traffic, body)
 	p.asideSender.Flush()
 }

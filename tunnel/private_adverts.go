@@ -84,7 +84,7 @@ func (p *Private) sendAdvert(now time.Duration, protocol uint16, raw []byte, pac
 		return dropReason(drop)
 	}
 	p.observeSent(now, &made, true, "")
-	p.sender.QueueAll(secure.KindPacket, paths.Datagram, raw, p.housemates(p.discovery.SentAtHome(now, &made))...)
+	p.sender.QueueAll(now, secure.KindPacket, raw, p.housemates(p.discovery.SentAtHome(now, &made))...)
 	return ""
 }
 
@@ -111,7 +111,7 @@ func (p *Private) admitAdvert(now time.Duration, protocol uint16, raw []byte, pa
 	p.packets = append(p.packets, buffer)
 	p.observeReceived(now, packet, packet.To != self, "")
 	if reply != nil {
-		p.sendAside(packet.From, secure.KindPacket, paths.Datagram, answerTo(raw, packet, self, reply))
+		p.sendAside(packet.From, secure.KindPacket, paths.Game, answerTo(raw, packet, self, reply))
 	}
 	return held // its replacement is on its way
 }

@@ -21,6 +21,8 @@ type (
 	Peer = secure.Peer
 	// Offer is how members can reach this PC without a relay.
 	Offer = paths.Offer
+	// SecondLine is part of that.
+	SecondLine = paths.SecondLine
 	// Path describes the way to a member.
 	Path = paths.Report
 	// News is what has happened since the last Poll.
@@ -69,7 +71,7 @@ func (p *Private) SendNote(to ID, body []byte) { p.mesh.SendNote(to, body) }
 // SetRank sets a number that the members see in Peer.Rank.
 func (p *Private) SetRank(rank uint8) { p.mesh.SetRank(rank) }
 
-// SetOffer tells the members of new addresses. Without PrivateConfig.Direct it does nothing.
+// SetOffer tells the members of new addresses. Without PrivateConfig.Direct it tells only of a second line.
 func (p *Private) SetOffer(offer Offer) { p.mesh.SetOffer(p.now(), offer) }
 
 // NetworkChanged tries every path at once.

@@ -9,6 +9,7 @@ import (
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/internal/wire/ipv4"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
+	"github.com/ghostlan/ghostlan/tunnel/internal/bulk"
 	"github.com/ghostlan/ghostlan/tunnel/internal/guard"
 	"github.com/ghostlan/ghostlan/tunnel/internal/paths"
 	"github.com/ghostlan/ghostlan/tunnel/internal/secure"
@@ -29,6 +30,7 @@ func (p *Private) send(now time.Duration, packets [][]byte, captured bool) {
 			p.drops.add(reason, port, 1)
 		}
 	}
+	p.releaseBulk(now)
 	p.sender.Flush()
 	if p.guard.Out.Due() {
 		wake.Up(p.asking)
@@ -61,7 +63,7 @@ func (p *Private) sendPacket(now time.Duration, raw []byte, packet *ipv4.Packet,
 		heardAtHome := p.housemates(p.discovery.SentAtHome(now, packet))
 		for _, raw := range p.respelt(raw, packet, self) {
 			if raw != nil {
-				p.sender.QueueAll(secure.KindPacket, paths.Datagram, raw, heardAtHome...)
+				p.sender.QueueAll(now, secure.KindPacket, raw, heardAtHome...)
 			}
 		}
 		return ""
@@ -100,22 +102,24 @@ func (p *Private) sendToOne(now time.Duration, raw []byte, packet *ipv4.Packet, 
 }
 
 func (p *Private) queue(now time.Duration, raw []byte, packet *ipv4.Packet) dropReason {
-	if !p.seal(now, raw, packet) {
+	traffic := paths.Game
+	if packet.Protocol == ipv4.TCP {
+		// Each segment is to fit one frame. On a narrower path it later goes in halves.
+		packet.ClampMSS(uint16(p.mesh.Whole(packet.To) - packet.BodyOffset - ipv4.TCPHeaderSize))
+		if flow := bulk.FlowOf(packet); p.transfers.Holds(now, flow, packet.Size) {
+			return p.queueBulk(now, flow, raw, packet.To)
+		} else if packet.IsBareAck() {
+			traffic = paths.Other // a transfer draws thousands, and the next makes up for it
+		}
+	}
+	return p.seal(now, packet.To, traffic, raw)
+}
+
+func (p *Private) seal(now time.Duration, to netip.Addr, traffic paths.Traffic, raw []byte) dropReason {
+	if !p.sender.Queue(now, to, secure.KindPacket, traffic, raw) {
 		return dropNoSuchMember
 	}
 	return ""
-}
-
-func (p *Private) seal(now time.Duration, raw []byte, packet *ipv4.Packet) bool {
-	if packet.Protocol != ipv4.TCP {
-		return p.sender.Queue(packet.To, secure.KindPacket, paths.Datagram, raw)
-	}
-	// Each segment is to fit one frame. On a narrower path it later goes in halves.
-	packet.ClampMSS(uint16(p.mesh.Whole(packet.To) - packet.BodyOffset - ipv4.TCPHeaderSize))
-	if p.bulk.holds(now, packet) {
-		return p.sender.QueueBulk(packet.To, raw)
-	}
-	return p.sender.Queue(packet.To, secure.KindPacket, paths.Stream, raw)
 }
 
 // sendFrame carries a frame that is not IP, to all for the zero Addr.
@@ -123,8 +127,8 @@ func (p *Private) sendFrame(to netip.Addr, frame []byte) {
 	p.outMu.Lock()
 	defer p.outMu.Unlock()
 	if !to.IsValid() {
-		p.sender.QueueAll(secure.KindEthernet, paths.Datagram, frame)
-	} else if !p.sender.Queue(to, secure.KindEthernet, paths.Datagram, frame) {
+		p.sender.QueueAll(p.now(), secure.KindEthernet, frame)
+	} else if !p.sender.Queue(p.now(), to, secure.KindEthernet, paths.Game, frame) {
 		p.drops.add(dropNoSuchMember, 0, 1)
 	}
 	p.sender.Flush()
@@ -140,9 +144,10 @@ func (p *Private) Deliver(buffers [][]byte, from []Endpoint, offset int) {
 	for i, buffer := range buffers {
 		switch frame := offset + secure.DirectHeaderSize; {
 		case from[i].IsRelay():
-			if game, ok := p.unwrap(buffer[offset:], p.mesh.Seat()); ok {
-				frame = offset + ghost.GameHeaderSize
-				p.open(now, self, from[i].WithSeat(subnet.Number(game.From)), buffer[:frame+len(game.Data)], frame)
+			if game, second, ok := p.unwrap(buffer[offset:], p.mesh.Seat()); ok {
+				via := from[i].WithSeat(subnet.Number(game.From))
+				frame, via.ToSecond = offset+ghost.GameHeaderSize, second
+				p.open(now, self, via, buffer[:frame+len(game.Data)], frame)
 			}
 		case len(buffer) > frame:
 			p.open(now, self, from[i], buffer, frame)
@@ -150,8 +155,8 @@ func (p *Private) Deliver(buffers [][]byte, from []Endpoint, offset int) {
 			p.drops.add(dropMalformed, 0, 1)
 		}
 	}
-	p.mesh.Flush()
 	p.finishDelivery()
+	p.mesh.Flush()
 }
 
 func (p *Private) finishDelivery() {
@@ -162,10 +167,12 @@ func (p *Private) finishDelivery() {
 }
 
 func (p *Private) open(now time.Duration, self netip.Addr, via Endpoint, buffer []byte, frame int) {
-	message, ok := p.mesh.Open(now, via, buffer, frame)
-	if !ok {
-		return
+	for _, message := range p.mesh.Open(now, via, buffer, frame) {
+		p.dispatch(now, self, message)
 	}
+}
+
+func (p *Private) dispatch(now time.Duration, self netip.Addr, message secure.Message) {
 	switch from, body := message.From, message.Buffer[secure.Headroom:]; {
 	case message.Kind == secure.KindPacket:
 		p.receive(now, message.Buffer, from, self)

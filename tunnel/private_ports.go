@@ -51,7 +51,7 @@ func (p *Private) tellClosed(member netip.Addr, port Port) {
 		notice[0] = 1
 	}
 	binary.BigEndian.PutUint16(notice[1:], port.Number)
-	p.sendAside(member, secure.KindClosed, paths.Datagram, notice[:])
+	p.sendAside(member, secure.KindClosed, paths.Other, notice[:])
 }
 
 func (p *Private) hearClosed(now time.Duration, member netip.Addr, notice []byte) {

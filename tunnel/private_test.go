@@ -97,7 +97,7 @@ func (e *end) fromGame(packet []byte) {
 
 // asInsider sends what an altered Ghostlan could.
 func (e *end) asInsider(packet []byte) {
-	e.sender.Queue(bob, secure.KindPacket, paths.Datagram, packet)
+	e.sender.Queue(e.Private.now(), bob, secure.KindPacket, paths.Game, packet)
 	e.sender.Flush()
 	e.flush()
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/link"
+	"github.com/ghostlan/ghostlan/internal/sys/clock"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/internal/wire/ipv4"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
@@ -78,7 +79,6 @@ type Core struct {
 	outMu sync.Mutex
 	// carry sends packets to the room. captured ones were sent to the home network.
 	carry func(now time.Duration, packets [][]byte, captured bool)
-	bulk  bulkTable
 	// spare is for a captured packet, and icmp for an answer to the sender.
 	spare                 [bufferSize]byte
 	icmp                  [deviceOffset + ipv4.MaxICMPSize]byte
@@ -87,7 +87,7 @@ type Core struct {
 
 // attach returns the bridge if the device needs one.
 func (c *Core) attach(config Config, bridge ether.Config) *ether.Bridge {
-	c.device, c.transport, c.start = config.Device, config.Transport, time.Now()
+	c.device, c.transport, c.start = config.Device, config.Transport, clock.Now()
 	if config.MAC == nil {
 		return nil
 	}
@@ -97,7 +97,7 @@ func (c *Core) attach(config Config, bridge ether.Config) *ether.Bridge {
 	return tap
 }
 
-func (c *Core) now() time.Duration { return time.Since(c.start) }
+func (c *Core) now() time.Duration { return clock.Since(c.start) }
 
 func (c *Core) dropped(reason string) { c.drops.add(dropReason(reason), 0, 1) }
 
@@ -153,11 +153,12 @@ func (c *Core) write(packets [][]byte) {
 
 // unwrap trusts the relay with nothing: a datagram must be from another room
 // address, and for us or for all.
-func (c *Core) unwrap(datagram []byte, self netip.Addr) (game ghost.Game, ok bool) {
+func (c *Core) unwrap(datagram []byte, self netip.Addr) (game ghost.Game, fromSecondLine, ok bool) {
 	kind, payload, err := ghost.Split(datagram)
 	if err == nil {
 		game, err = ghost.DecodeGame(payload)
 	}
+	game.From, fromSecondLine = subnet.SplitLine(game.From)
 	toAll := !game.To.IsValid() || subnet.IsBroadcast(game.To)
 	switch {
 	case err != nil || kind != ghost.TypeGame:
@@ -169,7 +170,7 @@ func (c *Core) unwrap(datagram []byte, self netip.Addr) (game ghost.Game, ok boo
 	case game.To != self && !toAll:
 		c.drops.add(dropNotForUs, 0, 1)
 	default:
-		return game, true
+		return game, fromSecondLine, true
 	}
-	return game, false
+	return game, false, false
 }

@@ -217,14 +217,21 @@ type Peer struct {
 	Reachable *bool    `json:"reachable"`
 	RTT       *float64 `json:"rtt_ms"`
 	// Loss is the recent share of packets lost on the way to the member, before
-	// any duplicate makes up for them, from 0 to 1. In an open room it is there and back.
+	// any is repaired, from 0 to 1. In an open room it is there and back.
 	Loss *float64 `json:"loss"`
+	// LossIn is that on the way from the member. GameLoss and GameLossIn are what is left of
+	// the two for games. Only a private room knows these, and the last two only with traffic.
+	LossIn     *float64 `json:"loss_in"`
+	GameLoss   *float64 `json:"game_loss"`
+	GameLossIn *float64 `json:"game_loss_in"`
 	// Endpoint is the member's address on a direct path.
 	Endpoint netip.AddrPort `json:"endpoint,omitzero"`
 	// MTU is the largest IP packet that the path carries whole.
 	MTU *int `json:"mtu"`
-	// Redundant is set while small packets go twice.
+	// Redundant is set while a game's packets go more than once.
 	Redundant bool `json:"redundant"`
+	// SecondLine is "in_use" or "standby" while a path on this PC's second line answers.
+	SecondLine string `json:"second_line,omitempty"`
 	// WhyRelayed is set in a private room while the relay, or a member, is the main path.
 	WhyRelayed *fault.Error `json:"why_relayed,omitempty"`
 }

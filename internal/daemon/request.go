@@ -115,7 +115,8 @@ func clientConfig(request control.ConnectRequest) relayclient.Config {
 	return relayclient.Config{
 		Relay: relayclient.Relay{
 			Address: relayAddress(request), Fallback: request.Fallback, Resolvers: request.Resolvers, ID: request.RelayID, Token: request.Token,
-			TLSPort: request.TLSPort, TLSPin: request.TLSPin, NoTLS: request.NoTLS || request.Listen != "",
+			TLSPort: request.TLSPort, TLSPin: request.TLSPin,
+			NoTLS: request.NoTLS || request.Listen != "" || request.Link == relayclient.LinkUDP, OnlyTLS: request.Link == relayclient.LinkTLS && request.Listen == "",
 		},
 		Room: request.Room, Name: request.Name, Address: request.Address, Secret: request.Secret,
 	}

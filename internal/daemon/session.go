@@ -51,7 +51,7 @@ func openSession(system system, log *slog.Logger, request control.ConnectRequest
 	}
 	config := room.Config{
 		ConnectRequest: request, Client: clientConfig(request), Memory: last.Memory, Nodes: nodes, Restore: restore,
-		OpenAdapter: system.OpenTUN, Machine: system.machine(), Networks: system.networks, Log: log,
+		OpenAdapter: system.OpenTUN, Machine: system.machine(), Networks: system.networks, Lines: system.lines, Log: log,
 	}
 	if config.Allow = slices.Concat(request.Allow, last.Allowed); request.Adapter == adapterTAP {
 		config.OpenAdapter = system.OpenTAP

@@ -16,6 +16,7 @@ type system struct {
 	vnet.System
 	fingerprint func() string
 	addresses   func() []netip.Addr
+	lines       func() []localnet.Line
 	networks    func() ([]localnet.Network, error)
 	outlook     func() localnet.Outlook
 	resolve     func(ctx context.Context, host string) []netip.Addr
@@ -29,6 +30,7 @@ var realSystem = system{
 	fingerprint: localnet.Fingerprint,
 	addresses:   localnet.Addresses,
 	networks:    localnet.List,
+	lines:       localnet.Lines,
 	outlook:     localnet.Look,
 	resolve:     localnet.Resolve,
 	listeners:   listeners,

@@ -29,9 +29,14 @@ type Endpoint struct {
 	Member uint8
 	// Seat is the number by which the relay or the forwarder knows the far end. A member's paths leave it 0.
 	Seat uint8
-	// Socket is 0 for this PC's own, and otherwise one of those that Manner.NewPorts has made.
+	// Socket is 0 for this PC's own, SecondLine, or one of those that Manner.NewPorts has made.
 	Socket uint8
+	// ToSecond leads through a relay to the far end's second line.
+	ToSecond bool
 }
+
+// SecondLine is the Socket on this PC's other way out, while it has one.
+const SecondLine = 255
 
 // At is a member's own address.
 func At(addr netip.AddrPort) Endpoint { return Endpoint{Kind: Direct, Addr: addr} }

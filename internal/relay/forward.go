@@ -19,15 +19,20 @@ const (
 // The unearned budget has twice the rate of that for replies, so half its burst.
 const unearnedBurst = urgent / 2
 
-func (w *worker) forwardGame(sender *member, datagram, payload []byte) error {
+func (w *worker) forwardGame(sender *member, bySecond bool, datagram, payload []byte) error {
 	game, err := ghost.DecodeGame(payload)
 	if err != nil || !w.withinLimits(sender, len(game.Data)) {
 		return err
 	}
 	datagram = datagram[:ghost.GameHeaderSize+len(game.Data)]
+	from := sender.address
+	if bySecond && subnet.IsMember(from) {
+		from = subnet.OnLine(subnet.Number(from), true)
+	}
 	switch to := sender.room.byAddress[game.To]; {
 	case to != nil:
-		w.forward(sender, to, ghost.WrapGame(datagram, game.To, sender.address, to.form()))
+		w.forward(sender, to, ghost.WrapGame(datagram, game.To, from, to.form()))
+	case w.forwardToSecond(sender, from, game.To, datagram):
 	// v5 broadcasts to 0, but a game may pass on the address that it was given.
 	case !game.To.IsValid() || subnet.IsBroadcast(game.To):
 		for _, to := range sender.room.members {
@@ -115,11 +120,14 @@ func (m *member) inherit(d debt) {
 	m.bytes.Charge(0, d.bytes)
 }
 
-// forward charges the sender for each copy, since copies are what cost the relay.
-func (w *worker) forward(sender, to *member, datagram []byte) {
+// charge comes for each copy, since copies are what cost the relay.
+func (w *worker) charge(sender *member, datagram []byte) {
 	sender.packets.Charge(w.now, pace.Cost(1, w.rules.MemberPackets))
 	sender.bytes.Charge(w.now, pace.Cost(len(datagram), w.rules.MemberBytes))
-	switch {
+}
+
+func (w *worker) forward(sender, to *member, datagram []byte) {
+	switch w.charge(sender, datagram); {
 	case !to.listens():
 		w.drop(dropPortClosed)
 	case to.extended || w.affordsTraffic(sender, to, len(datagram)):

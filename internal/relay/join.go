@@ -83,7 +83,9 @@ func (w *worker) handleExtJoin(from route, payload []byte) error {
 	w.send(from, ghost.ExtJoinReply{
 		Nonce: join.Nonce, Version: ghost.Version, SessionID: m.id, Room: m.room.code, PrivateTwin: w.hasPrivateTwin(m.room),
 	}.EncodeIn(w.scratch[:]))
-	w.welcome(m, payload)
+	if !join.SecondLine {
+		w.welcome(m, payload)
+	}
 	return nil
 }
 
@@ -102,6 +104,9 @@ func (w *worker) admitProven(join ghost.ExtJoin, at presence) (*member, ghost.Ve
 	// A reload may have come since the screening.
 	if verdict := w.rules.screen(at.addr.Addr(), join.Proof, join.Cookie, join.Key); verdict != ghost.Accepted {
 		return nil, verdict
+	}
+	if join.SecondLine {
+		return w.admitSecond(join, at)
 	}
 	former, sender := w.byKey[join.Key], w.byEndpoint[at.endpoint]
 	// A replayed join must neither move a member back to where it was, nor push

@@ -56,6 +56,7 @@ type Relay struct {
 	byEndpoint map[endpoint]*member
 	// byPrevious finds a member by the endpoint that it last moved from.
 	byPrevious map[endpoint]*member
+	bySecond   map[endpoint]*member
 	byKey      map[ghost.MemberKey]*member
 	byID       map[uint32]*member
 	holds      holds
@@ -82,6 +83,7 @@ func newRelay(id ghost.RelayID, seed [32]byte, now time.Time, log *slog.Logger, 
 		present:        newCensus(),
 		debts:          map[origin]debt{},
 		byEndpoint:     map[endpoint]*member{},
+		bySecond:       map[endpoint]*member{},
 		byPrevious:     map[endpoint]*member{},
 		byKey:          map[ghost.MemberKey]*member{},
 		byID:           map[uint32]*member{},
@@ -151,6 +153,8 @@ func (r *Relay) Configure(now time.Time, settings Settings) {
 	for _, m := range r.byID {
 		if rules.bans.has(m.addr.Addr()) || (rules.Strict && !m.extended) {
 			w.remove(m, "shut out")
+		} else if rules.bans.has(m.second.addr.Addr()) {
+			r.forgetSecond(m)
 		}
 	}
 	for _, h := range r.holds.byKey {

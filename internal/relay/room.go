@@ -49,6 +49,8 @@ type member struct {
 	owedRoster bool // the room has changed since it was last told
 	previous   endpoint
 	movedAt    time.Duration
+	// second is extended while it has a second line.
+	second presence
 
 	// These change under the read lock.
 	heard                   atomic.Int64
@@ -123,6 +125,7 @@ func (w *worker) remove(m *member, why string) {
 	w.recordDebt(m)
 	w.unplace(m)
 	w.forgetPrevious(m)
+	w.forgetSecond(m)
 	w.rosterChanged(m.room)
 	w.log.Debug("member "+why, "room", m.room.code, "session", m.id)
 }
@@ -139,6 +142,7 @@ func (r *Relay) place(m *member) {
 	if earlier := r.byPrevious[m.endpoint]; earlier != nil {
 		r.forgetPrevious(earlier)
 	}
+	r.forgetSecond(r.bySecond[m.endpoint])
 	r.byEndpoint[m.endpoint] = m
 	r.present.add(m.origin(), 1)
 }

@@ -96,7 +96,11 @@ func (w *worker) handle(in udp.Message, stream *Stream) {
 
 // dispatch handles all that changes no table.
 func (w *worker) dispatch(from route, in udp.Message, t ghost.Type, payload []byte) error {
-	sender := w.byEndpoint[from.endpoint]
+	sender, bySecond := w.byEndpoint[from.endpoint], false
+	if sender == nil && (t == ghost.TypeGame || t == ghost.TypeExtHello) {
+		sender = w.bySecond[from.endpoint]
+		bySecond = sender != nil
+	}
 	if sender == nil && t == ghost.TypeGame {
 		if moved := w.byPrevious[from.endpoint]; moved != nil && w.now-moved.movedAt < moveGrace {
 			sender = moved
@@ -118,7 +122,7 @@ func (w *worker) dispatch(from route, in udp.Message, t ghost.Type, payload []by
 		w.handleList(from)
 	case ghost.TypeGame, ghost.TypePose, ghost.TypePoseChunk, ghost.TypeExtProbe, ghost.TypeSessionQuery:
 		if sender != nil {
-			return w.handleFromMember(sender, t, in.Data, payload)
+			return w.handleFromMember(sender, bySecond, t, in.Data, payload)
 		}
 		w.drop(dropNotAMember)
 	default:
@@ -127,10 +131,10 @@ func (w *worker) dispatch(from route, in udp.Message, t ghost.Type, payload []by
 	return nil
 }
 
-func (w *worker) handleFromMember(sender *member, t ghost.Type, datagram, payload []byte) error {
+func (w *worker) handleFromMember(sender *member, bySecond bool, t ghost.Type, datagram, payload []byte) error {
 	switch t {
 	case ghost.TypeGame:
-		return w.forwardGame(sender, datagram, payload)
+		return w.forwardGame(sender, bySecond, datagram, payload)
 	case ghost.TypeExtProbe:
 		return w.forwardProbe(sender, datagram, payload)
 	case ghost.TypeSessionQuery:

@@ -36,6 +36,10 @@ func (r *Room) control(ctx context.Context) error {
 			if r.client != nil {
 				r.client.Handle(datagram.From, datagram.Data)
 			}
+		case datagram := <-r.secondInbox:
+			if r.client != nil {
+				r.client.HandleSecond(datagram.From, datagram.Data)
+			}
 		case event := <-events:
 			event()
 		case call := <-r.calls:

@@ -47,6 +47,10 @@ type meeting struct {
 	// home holds the home networks' broadcast addresses. It is set by whoever may ask the system.
 	home atomic.Pointer[[]netip.AddrPort]
 
+	linesChanged chan struct{}
+	// second is nil unless the PC has one.
+	second *secondLine
+
 	// blocked outlasts a rest from the DHT.
 	blocked   bool
 	answering []roomkey.ID
@@ -54,7 +58,7 @@ type meeting struct {
 
 // newMeeting also adds to the room's receivers.
 func newMeeting(r *Room, t *tunnel.Private, router *punch.Router) *meeting {
-	m, settings := &meeting{room: r, tunnel: t}, r.config
+	m, settings := &meeting{room: r, tunnel: t, linesChanged: make(chan struct{}, 1)}, r.config
 	m.home.Store(new([]netip.AddrPort))
 	m.caller = call.New(call.Config{
 		Router: router, Random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), Greet: t.Call,
@@ -80,11 +84,14 @@ func newMeeting(r *Room, t *tunnel.Private, router *punch.Router) *meeting {
 }
 
 func (m *meeting) run(ctx context.Context) {
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	if m.room.config.Lines != nil {
+		workers.Go(func() { m.watchLines(ctx) })
+	}
 	if m.reach == nil {
 		return
 	}
-	var workers sync.WaitGroup
-	defer workers.Wait()
 	if m.dht != nil {
 		workers.Go(func() { m.dht.Run(ctx) })
 	}
@@ -125,6 +132,7 @@ func (m *meeting) isLooking() bool {
 func (m *meeting) follow(view *View, self roomkey.ID, presence tunnel.Presence, expecting bool) {
 	answering := slices.DeleteFunc(slices.Clone(presence.Peers), func(peer tunnel.Peer) bool { return !peer.Answers })
 	var leads call.Leads
+	var offer tunnel.Offer
 	var onDHT dht.Snapshot
 	if m.dht != nil {
 		onDHT = m.dht.Snapshot()
@@ -141,7 +149,7 @@ func (m *meeting) follow(view *View, self roomkey.ID, presence tunnel.Presence, 
 		m.reach.SetWitnesses(witnesses)
 		view.Reach, view.Nodes = m.reach.Snapshot(), onDHT.Nodes
 		leads.Symmetric = view.Reach.NAT == reach.Symmetric || view.Reach.NAT == reach.LikelySymmetric
-		m.tunnel.SetOffer(tunnel.Offer{Addresses: view.Reach.Addresses, SymmetricNAT: leads.Symmetric, HostsRelay: view.Relay.RelayAddress.Addr().IsLoopback()})
+		offer = tunnel.Offer{Addresses: view.Reach.Addresses, SymmetricNAT: leads.Symmetric, HostsRelay: view.Relay.RelayAddress.Addr().IsLoopback()}
 		m.noteWhereabouts(answering)
 		if leads.Met, leads.Sightings = append(leads.Met, view.Reach.Addresses...), onDHT.Sightings; !view.Relay.Connected {
 			leads.Home = *m.home.Load()
@@ -150,6 +158,11 @@ func (m *meeting) follow(view *View, self roomkey.ID, presence tunnel.Presence, 
 			}
 		}
 	}
+	if onDHT.Nodes == nil && m.dht != nil {
+		onDHT.Nodes = m.room.config.Nodes
+	}
+	m.offerSecond(&offer, view.Relay, onDHT.Nodes, len(answering))
+	m.tunnel.SetOffer(offer)
 	m.caller.SetLeads(m.tunnel.Now(), leads)
 	if m.dht != nil {
 		m.blocked = onDHT.State == dht.Blocked || m.blocked && onDHT.State != dht.Working

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/fault"
+	"github.com/ghostlan/ghostlan/internal/link/quality"
 	"github.com/ghostlan/ghostlan/internal/room/members"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
 	"github.com/ghostlan/ghostlan/relayclient"
@@ -73,6 +74,13 @@ func (p *private) describeState(relay relayclient.Status, status *control.Status
 	}
 }
 
+func share(loss quality.Tally) *float64 {
+	if loss.Sent < leastLossSamples {
+		return nil
+	}
+	return control.Share(loss.Rate())
+}
+
 func describePath(now relayclient.Status, path tunnel.Path, peer *control.Peer) {
 	switch {
 	case path.Via != 0:
@@ -83,8 +91,11 @@ func describePath(now relayclient.Status, path tunnel.Path, peer *control.Peer) 
 		peer.Path = control.PathDirect
 	}
 	peer.Reachable, peer.Endpoint, peer.Redundant, peer.RTT = new(!path.Lost), path.Endpoint, path.Redundant, control.Measured(path.RTT)
-	if path.Samples >= leastLossSamples {
-		peer.Loss = control.Share(path.Loss)
+	peer.Loss, peer.LossIn, peer.GameLoss, peer.GameLossIn = share(path.Out), share(path.In), share(path.GameOut), share(path.GameIn)
+	if path.OnSecondLine {
+		peer.SecondLine = "in_use"
+	} else if path.SecondStandsBy {
+		peer.SecondLine = "standby"
 	}
 	if path.MTU > 0 {
 		peer.MTU = new(path.MTU)

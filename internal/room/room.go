@@ -23,6 +23,7 @@ import (
 	"github.com/ghostlan/ghostlan/internal/room/qos"
 	"github.com/ghostlan/ghostlan/internal/room/roomkey"
 	"github.com/ghostlan/ghostlan/internal/sys/localnet"
+	"github.com/ghostlan/ghostlan/internal/sys/wake"
 	"github.com/ghostlan/ghostlan/relayclient"
 	"github.com/ghostlan/ghostlan/tunnel"
 	"github.com/ghostlan/ghostlan/vnet"
@@ -44,7 +45,9 @@ type Config struct {
 	Machine     reach.Machine
 	// Networks lists the home networks. If it is nil, no member is looked for there.
 	Networks func() ([]localnet.Network, error)
-	Log      *slog.Logger
+	// Lines is localnet.Lines. If it is nil, no second line is used.
+	Lines func() []localnet.Line
+	Log   *slog.Logger
 }
 
 // Memory is what to store between visits. It holds secrets.
@@ -122,12 +125,12 @@ type Room struct {
 	// beside runs next to the control goroutine, for work that has to wait.
 	beside []func(context.Context)
 
-	inbox             relayclient.Inbox
-	backlog, badNotes atomic.Uint64
-	calls             chan func()
-	news              chan struct{}
-	changed           chan struct{}
-	controlEnded      chan struct{}
+	inbox, secondInbox relayclient.Inbox
+	backlog, badNotes  atomic.Uint64
+	calls              chan func()
+	news               chan struct{}
+	changed            chan struct{}
+	controlEnded       chan struct{}
 
 	// The control goroutine owns the rest.
 	// client is nil in a room with no relay, and while relayErr says why its first join has failed.
@@ -147,7 +150,8 @@ type Room struct {
 func Open(config Config) (_ *Room, err error) {
 	r := &Room{
 		config: config, memory: config.Memory, stale: true, owners: newOwners(config.Player, config.Log), inbox: relayclient.NewInbox(),
-		calls: make(chan func()), news: make(chan struct{}, 1), changed: make(chan struct{}, 1), controlEnded: make(chan struct{}),
+		secondInbox: make(relayclient.Inbox, 16),
+		calls:       make(chan func()), news: make(chan struct{}, 1), changed: make(chan struct{}, 1), controlEnded: make(chan struct{}),
 	}
 	r.view.Store(&View{})
 	r.table.Recall(r.memory.Labels)
@@ -245,6 +249,7 @@ func (r *Room) UseAddress(address netip.Addr) {
 // NetworkChanged has every way out tried at once.
 func (r *Room) NetworkChanged() {
 	if private, ok := r.kind.(*private); ok {
+		wake.Up(private.meeting.linesChanged)
 		if private.listHomes(); private.meeting.reach != nil {
 			private.meeting.reach.NetworkChanged() // it asks the system too
 		}

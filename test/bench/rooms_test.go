@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/netip"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -30,6 +32,8 @@ func BenchmarkIdle(tb *testing.B) {
 	_, left := b.fillRoom(privateDirect, 2)
 	loner := left[0]
 	loner.Disconnect()
+	_, stranded := b.fillRoom(privateDirect, 2)
+	stranded[0].MustRun("ip", "link", "set", lab.Adapter, "down")
 	time.Sleep(settling)
 
 	before := map[*lab.Host]time.Duration{}
@@ -38,6 +42,7 @@ func BenchmarkIdle(tb *testing.B) {
 			before[player] = b.cpuTime(player.Daemon())
 		}
 	}
+	strandedBefore := b.cpuTime(stranded[0].Daemon())
 	sent, woken := b.packetsSent(loner), b.wakeUps(loner.Daemon())
 	time.Sleep(idleSpan)
 	var r report
@@ -48,6 +53,7 @@ func BenchmarkIdle(tb *testing.B) {
 		}
 		r.atMost(fmt.Sprintf("idle among 8, %s room, %% of a core", kinds[i].name), 100*most.Seconds()/idleSpan.Seconds(), 0.3)
 	}
+	r.atMost("with no route at all, % of a core", 100*(b.cpuTime(stranded[0].Daemon())-strandedBefore).Seconds()/idleSpan.Seconds(), 0.2)
 	r.atMost(fmt.Sprint("disconnected, packets in ", idleSpan), b.packetsSent(loner)-sent, 0)
 	r.atMost(fmt.Sprint("disconnected, wake-ups in ", idleSpan), b.wakeUps(loner.Daemon())-woken, 0)
 	r.print()
@@ -129,4 +135,47 @@ func (b *bench) firstPacket(k kind, relay *lab.Relay, member *lab.Host) time.Dur
 	}
 	b.tb.Fatalf("nothing arrived: %v", connect.Wait())
 	return 0
+}
+
+// BenchmarkUpload has 16 members send 200 bytes to each other at 30 Hz.
+func BenchmarkUpload(tb *testing.B) {
+	const members, size, hertz, span = 16, 200, 30, 20 * time.Second
+	b := newBench(tb)
+	_, players := b.fillRoom(privateDirect, members)
+	var inRoom, bare []netip.Addr
+	for _, player := range players {
+		inRoom, bare = append(inRoom, player.Status().Address), append(bare, player.IPv4())
+	}
+	var sockets []*lab.Socket
+	for _, player := range players {
+		sockets = append(sockets, player.ListenUDP(lab.GamePort))
+	}
+	play := func(addresses []netip.Addr, span time.Duration) (kilobits float64) {
+		sent := func() (bytes []float64) {
+			for _, player := range players {
+				count, err := strconv.ParseFloat(strings.TrimSpace(player.ReadFile("/sys/class/net/"+lab.Adapter+"/statistics/tx_bytes")), 64)
+				b.must(err)
+				bytes = append(bytes, count)
+			}
+			return bytes
+		}
+		before, start, packet := sent(), time.Now(), make([]byte, size)
+		for turn := range int(span.Seconds()) * hertz * members {
+			time.Sleep(time.Until(start.Add(time.Duration(turn) * time.Second / hertz / members)))
+			for to, address := range addresses {
+				if to != turn%members {
+					sockets[turn%members].Send(netip.AddrPortFrom(address, lab.GamePort), packet)
+				}
+			}
+		}
+		for i, bytes := range sent() {
+			kilobits = max(kilobits, (bytes-before[i])*8/1000/span.Seconds())
+		}
+		return kilobits
+	}
+	play(inRoom, settling)
+	var r report
+	room := play(inRoom, span)
+	r.atMost(fmt.Sprintf("the largest upload among 16, kbit/s, beside %.0f on the bare line", play(bare, span/4)), room, 1150)
+	r.print()
 }

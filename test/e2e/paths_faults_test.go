@@ -55,19 +55,21 @@ func TestADirectMatchOutlivesTheRelay(t *testing.T) {
 	expectNoLoss(t, stream, before)
 }
 
-func TestCopiesMakeUpForALossyLineAndArriveOnce(t *testing.T) {
+func TestRepeatsMakeUpForALossyLineAndArriveOnce(t *testing.T) {
 	t.Parallel()
 	for name, flags := range map[string][]string{"two paths": nil, "one path": {"--direct=false"}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			p := newPair(t, flags...)
 			stream := p.stream()
-			// Every twelfth packet: the line loses 8%, and never both copies.
+			// Every twelfth packet: the line loses 8%.
 			p.alice.homeLine().Block("ip saddr " + p.alice.Network().Router().IPv4().String() + " numgen inc mod 12 0")
-			p.alice.waitForPeer("sees the loss and copies", func(peer lab.Peer) bool {
+			p.alice.waitForPeer("sees the loss and repeats", func(peer lab.Peer) bool {
 				return peer.Redundant && peer.Loss != nil && *peer.Loss > 0.02
 			})
-			// The copies may pause once, to be put on trial.
+			p.bob.waitForPeer("sees the line's loss, and less in the game", func(peer lab.Peer) bool {
+				return peer.LossIn != nil && peer.GameLossIn != nil && *peer.LossIn > 0.04 && *peer.GameLossIn < *peer.LossIn/2
+			})
 			p.lab.Eventually("two seconds pass without loss", func() bool {
 				first := stream.Stats().Sent
 				p.lab.Eventually("the stream goes on", func() bool { return stream.Stats().Sent > first+120 })

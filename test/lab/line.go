@@ -14,6 +14,7 @@ import (
 // and address resolution is spared, so a repair takes effect at once.
 type Line struct {
 	host, router *Host
+	adapter      string
 	port         string // the far end, on the router's bridge
 	loss         float64
 	blocked      []string
@@ -78,7 +79,7 @@ func (l *Line) SetRate(bitsPerSecond int, wait time.Duration) {
 		// The burst is one full frame, so that a short GSO batch is paced too.
 		queue = fmt.Sprintf("tbf rate %dbit burst 1600 latency %dms", bitsPerSecond, wait.Milliseconds())
 	}
-	l.host.configure("qdisc replace dev "+Adapter+" root "+queue, "tc", "-batch", "-")
+	l.host.configure("qdisc replace dev "+l.adapter+" root "+queue, "tc", "-batch", "-")
 	l.router.configure("qdisc replace dev "+l.port+" root "+queue, "tc", "-batch", "-")
 }
 
@@ -114,7 +115,7 @@ func (l *Line) waitUntilUp() {
 	l.host.lab.t.Helper()
 	l.router.waitUntilForwarding(l.port)
 	l.host.lab.Eventually(l.host.name+" has a link", func() bool {
-		return l.host.ReadFile("/sys/class/net/"+Adapter+"/operstate") == "up\n"
+		return l.host.ReadFile("/sys/class/net/"+l.adapter+"/operstate") == "up\n"
 	})
 }
 

@@ -69,7 +69,7 @@ func (n *Network) Host(name string, only ...Family) *Host {
 	}
 	h := l.newHost(name)
 	h.network = n
-	h.line = n.plugIn(h)
+	h.line = n.plugIn(h, Adapter)
 	address4, address6 := n.lease()
 	nameserver := n.gateway6.Addr()
 	if family != IPv6Only {
@@ -86,15 +86,28 @@ func (n *Network) Host(name string, only ...Family) *Host {
 	return h
 }
 
-func (n *Network) plugIn(h *Host) *Line {
+// SecondAdapter is the one that Tether adds.
+const SecondAdapter = "eth1"
+
+// Tether plugs a host of another network into this one too, with a default route that comes second.
+func (n *Network) Tether(h *Host) *Line {
+	h.lab.t.Helper()
+	line := n.plugIn(h, SecondAdapter)
+	address, _ := n.lease()
+	h.Sysctl("net.ipv4.conf."+SecondAdapter+".rp_filter", "2") // as systemd sets it
+	h.ip("address add "+address.String()+" broadcast + dev "+SecondAdapter, "route add default via "+n.Gateway().String()+" dev "+SecondAdapter+" metric 600")
+	return line
+}
+
+func (n *Network) plugIn(h *Host, adapter string) *Line {
 	h.lab.t.Helper()
 	n.lines++
-	line := &Line{host: h, router: n.router, port: fmt.Sprintf("port%d", n.lines)}
+	line := &Line{host: h, adapter: adapter, router: n.router, port: fmt.Sprintf("port%d", n.lines)}
 	n.router.ip(
-		fmt.Sprintf("link add %s type veth peer name %s netns %s", line.port, Adapter, h.namespaces.networkPath()),
+		fmt.Sprintf("link add %s type veth peer name %s netns %s", line.port, adapter, h.namespaces.networkPath()),
 		"link set "+line.port+" master "+bridge+" up")
 	// A wire carries one packet at a time, where a veth would pass on a whole offloaded GSO batch.
-	h.ip("link set " + Adapter + " gso_max_segs 1 up")
+	h.ip("link set " + adapter + " gso_max_segs 1 up")
 	line.waitUntilUp()
 	return line
 }

@@ -72,6 +72,9 @@ type Peer struct {
 	Loss       *float64       `json:"loss"`
 	Endpoint   netip.AddrPort `json:"endpoint"`
 	MTU        *int           `json:"mtu"`
+	LossIn     *float64       `json:"loss_in"`
+	GameLossIn *float64       `json:"game_loss_in"`
+	SecondLine string         `json:"second_line"`
 	Redundant  bool           `json:"redundant"`
 	WhyRelayed Problem        `json:"why_relayed"`
 }

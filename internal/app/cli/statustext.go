@@ -173,10 +173,14 @@ func printPeers(out io.Writer, s control.Status) {
 		return
 	}
 	table := newTable(out)
-	fmt.Fprintln(table, "\nNAME\tADDRESS\tDNS NAME\tPATH\tPING\tLOSS")
+	fmt.Fprintln(table, "\nNAME\tADDRESS\tDNS NAME\tPATH\tPING\t"+cmp.Or(when(s.Private, "LOSS OUT/IN\tAFTER REPAIR"), "LOSS"))
 	for _, p := range s.Peers {
+		loss := lossText(p.Loss)
+		if s.Private {
+			loss += " / " + lossText(p.LossIn) + "\t" + lossText(p.GameLoss) + " / " + lossText(p.GameLossIn)
+		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n",
-			nameText(p.Name), addressText(p.Address), cmp.Or(p.DNSName, unknown), pathText(p), milliseconds(p.RTT), lossText(p.Loss))
+			nameText(p.Name), addressText(p.Address), cmp.Or(p.DNSName, unknown), pathText(p), milliseconds(p.RTT), loss)
 	}
 	table.Flush()
 	printReasons(out, s.Peers)
@@ -186,7 +190,8 @@ func pathText(p control.Peer) string {
 	if p.Reachable != nil && !*p.Reachable {
 		return "no answer"
 	}
-	return string(p.Path) + when(p.Via != "", ", via "+nameText(p.Via)) + when(p.Redundant && p.Path != control.PathBoth, ", twice")
+	return string(p.Path) + when(p.Via != "", ", via "+nameText(p.Via)) + when(p.Redundant && p.Path != control.PathBoth, ", repeated") +
+		when(p.SecondLine == "in_use", ", second line")
 }
 
 func lossText(loss *float64) string {

@@ -39,7 +39,7 @@ func TestStatusSaysHowEachMemberIsReached(t *testing.T) {
 	}
 	var out strings.Builder
 	printStatus(&out, status)
-	expectText(t, out.String(), "Bob - - both 9.1 ms 5.2%", "Carol - - relay, twice - -", "Erin - - no answer", "Relayed to Carol, Dave: both routers are odd.")
+	expectText(t, out.String(), "Bob - - both 9.1 ms 5.2%", "Carol - - relay, repeated - -", "Erin - - no answer", "Relayed to Carol, Dave: both routers are odd.")
 }
 
 func TestStatusText(t *testing.T) {

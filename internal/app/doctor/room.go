@@ -61,7 +61,7 @@ func examineRoom(ctx context.Context, r *Report, e evidence) {
 		case peer.Reachable != nil && !*peer.Reachable:
 			r.find(checkRoom, codeMemberUnreachable, Warning, fmt.Sprintf("%s is in the room, but does not answer.", nameOf(peer)),
 				r.words.Sayf("Ask them to %s: their connection has probably dropped.", fault.RunDoctor))
-		case peer.Loss != nil && *peer.Loss >= noticeableLoss:
+		case peer.Loss != nil && *peer.Loss >= noticeableLoss, peer.LossIn != nil && *peer.LossIn >= noticeableLoss:
 			lossy = append(lossy, peer.Address.String())
 		}
 	}

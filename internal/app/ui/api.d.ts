@@ -203,9 +203,13 @@ declare namespace api {
     reachable: boolean | null;
     rtt_ms: number | null;
     loss: number | null;
+    loss_in: number | null;
+    game_loss: number | null;
+    game_loss_in: number | null;
     endpoint?: string;
     mtu: number | null;
     redundant: boolean;
+    second_line?: string;
     why_relayed?: Error;
   }
   interface Profile {

@@ -46,6 +46,8 @@ type Link struct {
 	// spares are the sockets that a member has found through a NAT, by link.Endpoint.Socket.
 	spares    [maxSpares + 1]atomic.Pointer[Writer]
 	spareWork sync.WaitGroup
+	// second is nil unless a Second is being served.
+	second atomic.Pointer[Writer]
 	// open ends with Close.
 	open   context.Context
 	cancel context.CancelFunc
@@ -109,18 +111,22 @@ func (l *Link) address(datagram []byte, to link.Endpoint) (addr netip.AddrPort, 
 	if !to.IsRelay() {
 		return to.Addr, false
 	}
-	if stream := l.relays[to.Relay].stream.Load(); stream != nil {
+	if stream := l.relays[to.Relay].stream.Load(); stream != nil && to.Socket == 0 {
 		return addr, (*stream).Send(datagram)
 	}
 	return l.relays[to.Relay].route.Load().addr, false
 }
 
-// writer returns nil for a spare socket that has been closed. The caller holds gameMu.
+// writer returns nil for a socket that has been closed. The caller holds gameMu.
 func (l *Link) writer(to link.Endpoint) *Writer {
-	if to.Socket == 0 {
+	switch to.Socket {
+	case 0:
 		return l.gameWriter
+	case link.SecondLine:
+		return l.second.Load()
+	default:
+		return l.spares[to.Socket].Load()
 	}
-	return l.spares[to.Socket].Load()
 }
 
 // Send implements link.Transport.
@@ -174,9 +180,13 @@ func (l *Link) SendAs(datagram []byte, endpoint link.Endpoint, manner link.Manne
 
 // WriteToUDPAddrPort sends one datagram, from any goroutine.
 func (l *Link) WriteToUDPAddrPort(datagram []byte, to netip.AddrPort) (int, error) {
-	l.controlMu.Lock()
-	defer l.controlMu.Unlock()
-	if _, err := l.controlWriter.Write([]Message{{Data: datagram, Remote: to}}); err != nil {
+	return l.controlWriter.writeOne(&l.controlMu, datagram, to)
+}
+
+func (w *Writer) writeOne(mu *sync.Mutex, datagram []byte, to netip.AddrPort) (int, error) {
+	mu.Lock()
+	defer mu.Unlock()
+	if _, err := w.Write([]Message{{Data: datagram, Remote: to}}); err != nil {
 		return 0, err
 	}
 	return len(datagram), nil
@@ -191,7 +201,10 @@ func (l *Link) Serve(headroom int, to Receivers) error {
 		l.headroom, l.to = headroom, to
 		close(l.started)
 	})
-	reader := l.socket.NewReader(headroom)
+	return l.serve(l.socket.NewReader(headroom), 0, to)
+}
+
+func (l *Link) serve(reader *Reader, socket uint8, to Receivers) error {
 	reader.Bulk = to.Bulk
 	var games [][]byte
 	var sources []link.Endpoint
@@ -224,7 +237,10 @@ func (l *Link) Serve(headroom int, to Receivers) error {
 			}
 		}
 		if len(games) > 0 {
-			to.Game(games, sources, headroom)
+			for i := range sources {
+				sources[i].Socket = socket
+			}
+			to.Game(games, sources, l.headroom)
 		}
 		l.receiving.Unlock()
 	}

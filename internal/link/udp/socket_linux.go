@@ -92,3 +92,7 @@ func (b *batch) gather(i, firstVector, count int) {
 func (b *batch) syscall(trap, fd uintptr, from, to int) {
 	b.done, b.errno = fastpath.Call(trap, fd, unsafe.Pointer(&b.headers[from]), to-from)
 }
+
+func leaveBy(fd uintptr, adapter int) error {
+	return unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_UNICAST_IF, adapter)
+}

@@ -110,3 +110,8 @@ func (w *Writer) send(m Message) error {
 	_, err := w.socket.conn.WriteToUDPAddrPort(m.Data, m.Remote)
 	return err
 }
+
+func leaveBy(fd uintptr, adapter int) error {
+	const ipUnicastIf = 31
+	return windows.SetsockoptInt(windows.Handle(fd), windows.IPPROTO_IP, ipUnicastIf, adapter)
+}

@@ -32,8 +32,8 @@ func routeTo(outside netip.Addr) Route {
 	return Route{Gateway: gateway, Local: local}
 }
 
-// Fingerprint changes with the PC's addresses and its default routes.
-func Fingerprint() string { return fmt.Sprint(Addresses(), DefaultRoute(), DefaultRoute6()) }
+// Fingerprint changes with the PC's addresses and its default routes and lines.
+func Fingerprint() string { return fmt.Sprint(Addresses(), DefaultRoute(), DefaultRoute6(), Lines()) }
 
 // Outlook is how far this PC's packets can get, as far as its own system knows.
 type Outlook int

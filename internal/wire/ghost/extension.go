@@ -103,6 +103,8 @@ type ExtInfo struct {
 	Observed netip.AddrPort
 	// PrivateTwin is as in ExtJoinReply.
 	PrivateTwin bool
+	// TakesSecondLines says that the relay knows ExtJoin.SecondLine.
+	TakesSecondLines bool
 	// TLSPort is where the relay takes WebSockets, or 0.
 	TLSPort uint16
 	// TLSPin is the SHA-256 pin of its certificate, or zeros if a CA vouches for it.
@@ -123,7 +125,7 @@ func (i ExtInfo) EncodeIn(buf []byte) []byte {
 	addr := i.Observed.Addr().As16()
 	w.bytes(addr[:])
 	w.u16(i.Observed.Port())
-	w.u8(flagIf(i.PrivateTwin, flagPrivateTwin))
+	w.u8(flagIf(i.PrivateTwin, flagPrivateTwin) | flagIf(i.TakesSecondLines, flagTakesSecondLines))
 	w.u16(i.TLSPort)
 	w.bytes(i.TLSPin[:])
 	return w.finish()
@@ -137,7 +139,8 @@ func DecodeExtInfo(payload []byte) (ExtInfo, error) {
 		SessionID: r.u32(),
 	}
 	i.Observed = netip.AddrPortFrom(netip.AddrFrom16([16]byte(r.take(16))).Unmap(), r.u16())
-	i.PrivateTwin = r.u8()&flagPrivateTwin != 0
+	flags := r.u8()
+	i.PrivateTwin, i.TakesSecondLines = flags&flagPrivateTwin != 0, flags&flagTakesSecondLines != 0
 	i.TLSPort, i.TLSPin = r.u16(), [sha256.Size]byte(r.take(sha256.Size))
 	return i, r.err
 }

@@ -9,6 +9,7 @@ type RoomTag [ed25519.PublicKeySize]byte
 const (
 	flagMayCreate = 1 << iota
 	flagUnsure
+	flagSecondLine
 )
 
 // ExtJoin joins a room, or resumes the membership that its key holds. The room's
@@ -29,6 +30,8 @@ type ExtJoin struct {
 	MayCreate bool
 	// Unsure says that the secret may be mistyped, though MayCreate is set.
 	Unsure bool
+	// SecondLine asks for another route for a present member, and moves nothing.
+	SecondLine bool
 	// Token is the relay's access token, if any. Encode sends only a proof of
 	// it, which decoding puts in Proof.
 	Token string
@@ -43,7 +46,7 @@ func (j ExtJoin) Encode(key, roomKey ed25519.PrivateKey) []byte {
 	w.bytes(key[ed25519.SeedSize:])
 	w.u32(j.FormerID)
 	j.Join.write(w)
-	w.u8(flagIf(j.MayCreate, flagMayCreate) | flagIf(j.Unsure, flagUnsure))
+	w.u8(flagIf(j.MayCreate, flagMayCreate) | flagIf(j.Unsure, flagUnsure) | flagIf(j.SecondLine, flagSecondLine))
 	proof := ProveToken(j.Token, j.Cookie, MemberKey(key[ed25519.SeedSize:]))
 	if roomKey == nil {
 		w.zeros(len(RoomTag{}))
@@ -77,7 +80,7 @@ func DecodeExtJoin(payload []byte) (ExtJoin, error) {
 		FormerID: r.u32(), Join: readJoin(&r),
 	}
 	flags := r.u8()
-	j.MayCreate, j.Unsure = flags&flagMayCreate != 0, flags&flagUnsure != 0
+	j.MayCreate, j.Unsure, j.SecondLine = flags&flagMayCreate != 0, flags&flagUnsure != 0, flags&flagSecondLine != 0
 	j.Tag, j.Proof = RoomTag(r.take(len(RoomTag{}))), TokenProof(r.take(len(TokenProof{})))
 	r.take(2 * ed25519.SignatureSize)
 	return j, r.err
@@ -124,7 +127,10 @@ type ExtJoinReply struct {
 	PrivateTwin bool
 }
 
-const flagPrivateTwin = 1
+const (
+	flagPrivateTwin = 1 << iota
+	flagTakesSecondLines
+)
 
 // Encode returns the datagram.
 func (a ExtJoinReply) Encode() []byte { return a.EncodeIn(nil) }

@@ -40,3 +40,10 @@ func (p *Packet) ClampMSS(limit uint16) {
 		}
 	}
 }
+
+// IsBareAck reports a TCP packet that holds no data, and neither opens nor closes its connection.
+func (p *Packet) IsBareAck() bool {
+	const finSYNReset = 0x07
+	tcp := p.Body
+	return p.Protocol == TCP && !p.Partial && len(tcp) >= TCPHeaderSize && len(tcp) == int(tcp[12]>>4)*4 && tcp[13]&finSYNReset == 0
+}

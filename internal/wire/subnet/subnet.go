@@ -15,6 +15,22 @@ var (
 // Host returns 10.80.0.n.
 func Host(n uint8) netip.Addr { return netip.AddrFrom4([4]byte{10, 80, 0, n}) }
 
+// OnLine returns the address by which Ghostlan's relay knows member n: 10.80.1.n on its second line.
+func OnLine(n uint8, second bool) netip.Addr {
+	if second {
+		return netip.AddrFrom4([4]byte{10, 80, 1, n})
+	}
+	return Host(n)
+}
+
+// SplitLine undoes OnLine. Any other address stays as it is.
+func SplitLine(addr netip.Addr) (member netip.Addr, second bool) {
+	if addr.Is4() && addr == OnLine(Number(addr), true) {
+		return Host(Number(addr)), true
+	}
+	return addr, false
+}
+
 // Number returns the n of 10.80.0.n. The address must be IPv4.
 func Number(addr netip.Addr) uint8 { return addr.As4()[3] }
 

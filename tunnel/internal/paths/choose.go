@@ -4,14 +4,11 @@ import (
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/link"
+	"github.com/ghostlan/ghostlan/internal/link/quality"
 )
 
-const (
-	// Round trips within this, or within an eighth, are as good as equal.
-	rttTolerance = 10 * time.Millisecond
-	// Less loss is worth this much more delay, and a duplicate this late is still of use.
-	maxDetour = 100 * time.Millisecond
-)
+// Round trips within this, or within an eighth, are as good as equal.
+const rttTolerance = 10 * time.Millisecond
 
 // contest is a path that has been better than the primary for a while.
 type contest struct {
@@ -21,8 +18,17 @@ type contest struct {
 	decided bool
 }
 
-// rank breaks ties. The home network outlasts the internet, a relay is someone's bandwidth, and a member's is dearer.
+// rank breaks ties, in favour of the line that the system has chosen.
 func (p *Path) rank() int {
+	return 4*p.kindRank() - int(flagIf(p.onSecond(), 1)+flagIf(p.farSecond, 1))
+}
+
+func (p *Path) score(now time.Duration) quality.Score {
+	return quality.Score{Tally: p.loss.since(now, lossWindow, false), RTT: p.rtt.typical()}
+}
+
+// The home network outlasts the internet, a relay is someone's bandwidth, and a member's is dearer.
+func (p *Path) kindRank() int {
 	switch addr := p.Addr.Addr(); {
 	case p.Kind == link.Member:
 		return -1
@@ -39,20 +45,21 @@ func (p *Path) rank() int {
 
 // beats has a band in which neither path beats the other, so that noise moves nothing.
 func (p *Path) beats(now time.Duration, other *Path) bool {
-	rtt, otherRTT := p.rtt.typical(), other.rtt.typical()
-	loss, otherLoss := p.loss.since(now, lossWindow, false), other.loss.since(now, lossWindow, false)
-	tolerance := max(rttTolerance, min(rtt, otherRTT)/8)
+	ours, theirs := p.score(now), other.score(now)
+	tolerance := max(rttTolerance, min(ours.RTT, theirs.RTT)/8)
 	switch {
-	case loss.clearlyBelow(otherLoss) && rtt <= otherRTT+maxDetour:
+	case p.metered != other.metered:
+		return other.metered
+	case ours.Cleaner(theirs):
 		return true
-	case otherLoss.clearlyBelow(loss) && otherRTT <= rtt+maxDetour+tolerance:
+	case theirs.ClearlyBelow(ours.Tally) && theirs.RTT <= ours.RTT+quality.MaxDetour+tolerance:
 		return false
-	case p.shunned(now) || p.shuns > 0 && loss.rate() > otherLoss.rate()+lossyShare:
+	case p.shunned(now) || p.shuns > 0 && ours.Rate() > theirs.Rate()+lossyShare:
 		return false
 	case p.rank() > other.rank():
-		return rtt <= otherRTT+tolerance/2
+		return ours.RTT <= theirs.RTT+tolerance/2
 	default:
-		return rtt+tolerance < otherRTT
+		return ours.RTT+tolerance < theirs.RTT
 	}
 }
 
@@ -82,10 +89,15 @@ func (s *Set) choose(now time.Duration) {
 	} else {
 		s.flee(now)
 	}
-	// Paths of different kinds fail apart, which two direct ones rarely do.
-	if s.standby = s.best(now, func(p *Path) bool { return p.Kind != s.primary.Kind }); s.standby == nil {
-		s.standby = s.best(now, func(*Path) bool { return true })
+	// The standby shares least with the primary. Of two such, one that is quiet along with it is the worse.
+	worth := func(p *Path) int { return p.apart(s.primary) + int(flagIf(!s.primary.quiet(now) || !p.quiet(now), 8)) }
+	most := 0
+	for _, p := range *s.all.Load() {
+		if p != s.primary && p.up && !p.metered {
+			most = max(most, worth(p))
+		}
 	}
+	s.standby = s.best(now, func(p *Path) bool { return !p.metered && worth(p) == most })
 }
 
 // flee leaves a dead path for one that has answered since. If none has, the fault
@@ -93,7 +105,9 @@ func (s *Set) choose(now time.Duration) {
 func (s *Set) flee(now time.Duration) {
 	dead := s.primary
 	s.contest.challenger = nil
-	refuge := s.best(now, func(p *Path) bool { return p.answeredAt > dead.waitingSince && !p.quiet(now) })
+	refuge := s.best(now, func(p *Path) bool {
+		return p.answeredAt > dead.waitingSince && !p.quiet(now) && (!p.metered || s.mayMeter(now))
+	})
 	if refuge == nil {
 		if dead.changedAt == now {
 			s.search.restart(now) // the member does the same, so this needs no relay
@@ -111,14 +125,14 @@ func (s *Set) flee(now time.Duration) {
 func (s *Set) holdContest(now time.Duration) {
 	challenger := s.best(now, func(p *Path) bool {
 		// A transfer makes its own delay on the path that it takes, and would on any other.
-		fair := !s.inBulk(now) || p.rank() > s.primary.rank()
+		fair := !s.inBulk(now) || p.rank() > s.primary.rank() || s.primary.metered
 		return fair && p.proven() && !p.onProbation(now) && p.beats(now, s.primary)
 	})
 	if challenger != s.contest.challenger {
 		s.contest.challenger, s.contest.since = challenger, now
 	}
 	if challenger != nil && !challenger.quiet(now) && (now-s.contest.since >= leadFor || !s.contest.decided && challenger.Kind == link.Direct) {
-		if old := s.primary; challenger.loss.since(now, lossWindow, false).clearlyBelow(old.loss.since(now, lossWindow, false)) {
+		if old := s.primary; challenger.score(now).ClearlyBelow(old.score(now).Tally) {
 			old.shuns, old.shunnedAt = old.shuns+1, now
 		}
 		s.primary, s.contest = challenger, contest{decided: true}

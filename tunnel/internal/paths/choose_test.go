@@ -139,26 +139,12 @@ func TestATransferDoesNotDriveItselfOntoTheRelay(t *testing.T) {
 	s.alice.playing, s.alice.size = false, SafeWhole
 	s.wan.delay, s.wan.loss = 50*ms, 0.05
 	for range 2000 {
-		s.alice.play(Stream)
+		s.alice.play(Bulk)
 		s.run(5 * ms)
 	}
 	s.wan.delay, s.wan.loss = 15*ms, 0
 	if s.run(30 * time.Second); s.alice.moves > 0 || s.alice.duplicates > 0 {
 		t.Errorf("%d moves and %d duplicates", s.alice.moves, s.alice.duplicates)
-	}
-}
-
-func TestAGameThatSpeaksTCPIsNoTransfer(t *testing.T) {
-	s := newSim(t, 1, Auto)
-	s.settle()
-	s.alice.size = 1000
-	for range 30 {
-		s.wan.delay += 5 * ms
-		s.alice.play(Stream)
-		s.run(time.Second)
-	}
-	if s.alice.IsDirect() {
-		t.Errorf("Alice has %+v", s.alice.Report(s.now))
 	}
 }
 
@@ -217,7 +203,7 @@ func TestDropoutsShowAsLoss(t *testing.T) {
 			s.run(2600 * ms)
 		}
 	})
-	if r := s.alice.Report(s.now); r.Loss < lost/2 || r.Loss > lost*3/2 {
+	if r := s.alice.Report(s.now); r.Out.Rate() < lost/2 || r.Out.Rate() > lost*3/2 {
 		t.Errorf("the game lost %.3f, and Alice has %+v", lost, r)
 	}
 }
@@ -245,14 +231,14 @@ func TestPingsFollowUse(t *testing.T) {
 
 func TestTheReportIsWhatTheLineDoes(t *testing.T) {
 	s := newSim(t, 1, Off)
-	if r := s.alice.Report(s.now); r.RTT != 0 || r.Samples != 0 || r.MTU != 0 || r.WhyRelayed != WhySearching {
+	if r := s.alice.Report(s.now); r.RTT != 0 || r.Out.Sent != 0 || r.MTU != 0 || r.WhyRelayed != WhySearching {
 		t.Errorf("before any answer: %+v", r)
 	}
 	s.wan.jitter, s.wan.duplicates, s.alice.ownLoss = 20*ms, 0.1, 0.05
 	s.relay.delay = 80 * ms
 	s.settle()
 	s.run(lossWindow)
-	if r := s.alice.Report(s.now); r.RTT < 40*ms || r.RTT > 65*ms || r.Loss < 0.035 || r.Loss > 0.065 || r.Relayed || r.Endpoint != s.bob.public {
+	if r := s.alice.Report(s.now); r.RTT < 40*ms || r.RTT > 65*ms || r.Out.Rate() < 0.035 || r.Out.Rate() > 0.065 || r.Relayed || r.Endpoint != s.bob.public {
 		t.Errorf("Alice has %+v", r)
 	}
 }
@@ -270,6 +256,35 @@ func TestEachPathsSizeIsFoundExactly(t *testing.T) {
 		for _, whole := range []int{MinWhole + 10, MaxWhole} {
 			s.wan.whole = whole
 			s.within(resizeInterval+8*time.Second, "the size follows the path", func() bool { return s.alice.Primary().Whole() == whole })
+		}
+	})
+}
+
+func TestAPathThatShrinksSilentlyCostsUnderASecond(t *testing.T) {
+	eachSeed(t, 8, func(t *testing.T, seed uint64) {
+		s := newSim(t, seed, Off)
+		s.alice.size, s.bob.playing, s.alice.others = 1378, true, int(seed%2)*crowd
+		s.settle()
+		s.wan.whole = 1223
+		s.within(700*ms, "packets go in halves", func() bool { return s.alice.Primary().Whole() <= s.wan.whole })
+	})
+}
+
+func TestACrowdIsPingedLessAndStillFailsOver(t *testing.T) {
+	eachSeed(t, 8, func(t *testing.T, seed uint64) {
+		s := newSim(t, seed, Auto)
+		s.bob.playing, s.alice.others, s.bob.others = true, crowd, crowd
+		s.settle()
+		before := s.alice.messages
+		if s.run(20 * time.Second); s.alice.messages-before > 20*3+2 {
+			t.Errorf("%d messages in 20 s", s.alice.messages-before)
+		}
+		longest := 250 * ms
+		if s.wan.cut = seed%2 == 0; !s.wan.cut {
+			s.bob.deafToWAN, longest = true, 400*ms
+		}
+		if v := s.watch(3 * time.Second); v.gap > longest {
+			t.Errorf("saw %+v", v)
 		}
 	})
 }

@@ -41,30 +41,34 @@ func (s *Set) driveForwarders(now time.Duration) {
 			s.addForwarded(to)
 		}
 	}
-	for _, p := range s.forwarded() {
+	for _, p := range s.forwarded {
 		place := slices.Index(wanted, p.Member)
-		switch {
-		case place < 0 && p != s.primary:
-			p.watched, p.up = false, false
-		case !p.watched:
-			p.watched, p.punchUntil = true, now+punchFor
-		case place >= 0 && !p.up && now-max(p.changedAt, p.punchUntil) >= forwarderTrial && len(s.forwarders) > watched:
+		if s.watch(now, p, place >= 0); place >= 0 && !p.up && now-max(p.changedAt, p.punchUntil) >= forwarderTrial && len(s.forwarders) > watched {
 			s.forwarders = append(slices.Delete(slices.Clone(s.forwarders), place, place+1), p.Member)
 		}
 	}
-	s.remove(func(p *Path) bool { return p.Kind == link.Member && !p.watched && now-p.askedAt >= forgetAfter })
+	s.remove(&s.forwarded, func(p *Path) bool { return !p.watched && now-p.askedAt >= forgetAfter })
+}
+
+// watch keeps up a path that is wanted or in use, and lets any other be.
+func (s *Set) watch(now time.Duration, p *Path, wanted bool) {
+	switch {
+	case !wanted && p != s.primary:
+		p.watched, p.up = false, false
+	case !p.watched:
+		p.watched, p.punchUntil = true, now+punchFor
+	}
 }
 
 // addForwarded returns nil if there are too many.
 func (s *Set) addForwarded(to link.Endpoint) *Path {
-	if s.forwardedCount == maxForwarded {
+	if len(s.forwarded) == maxForwarded {
 		return nil
 	}
-	p := newPath(to)
-	s.all.Store(new(slices.Insert(slices.Clone(*s.all.Load()), s.local.config.Relays, p)))
-	s.forwardedCount++
-	return p
+	return s.add(&s.forwarded, to)
 }
 
-// isIdle reports a forwarder that only the member uses. If we pinged it too, neither side would ever drop it.
-func (p *Path) isIdle() bool { return p.Kind == link.Member && !p.watched }
+// isIdle reports a forwarder, or a second line on the relay, that at most the member uses. If we pinged it too, neither side would ever drop it.
+func (p *Path) isIdle() bool {
+	return !p.watched && (p.Kind == link.Member || p.IsRelay() && (p.onSecond() || p.ToSecond))
+}

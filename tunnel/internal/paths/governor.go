@@ -1,19 +1,41 @@
 package paths
 
-import "time"
+import (
+	"time"
+
+	"github.com/ghostlan/ghostlan/internal/link/quality"
+)
+
+// The most that a Way allows.
+const (
+	MaxRepeats = 16
+	MaxRetries = 3
+)
+
+// repeatsAt gives the repeats for each of a governor's levels.
+var repeatsAt = [...]int{0, 1, 2, 4, MaxRepeats}
 
 const (
-	// A line is strained when most answers are queueDelay late, or it loses this
-	// share twice running. Once is within the luck of a merely lossy line.
+	topLevel = len(repeatsAt) - 1
+	// A level has shown its queue by the time that the next is due.
+	levelFor = 500 * time.Millisecond
+	// A queue this long, beyond the path's jitter, is an overload.
+	overloadQueue = 25 * time.Millisecond
+	// A level that has overloaded the line is barred for this long, and longer each time.
+	minBar = 15 * time.Second
+	maxBar = 4 * time.Minute
+
+	// A line that drops what it cannot carry shows no queue. So one that loses this share
+	// twice running is put on trial. Once is within the luck of a merely lossy line.
 	strainedLoss = 0.10
-	queueDelay   = 50 * time.Millisecond
-	watchFor     = 3 * time.Second
-	// Duplicates then pause, for queues to drain and for the line to be measured without them.
+	// This much needs no second look.
+	chokedLoss = 0.35
+	watchFor   = 3 * time.Second
+	// Repeats then pause, for their last losses to be counted and for the line to be measured without them.
 	drainFor = 500 * time.Millisecond
 	trialFor = 1500 * time.Millisecond
-	// The verdict stands for this long, and longer each time that it is repeated.
-	minVerdict = 30 * time.Second
-	maxVerdict = 4 * time.Minute
+	// An acquittal stands for this long.
+	acquittedFor = time.Minute
 )
 
 type phase uint8
@@ -22,82 +44,83 @@ const (
 	watching phase = iota
 	draining
 	onTrial
-	resting
 )
 
-// governor finds out by experiment whether the duplicates to a member overload the line.
+// governor finds how many repeats the line to a member can take.
 type governor struct {
-	phase phase
-	until time.Duration
-	// seen is the phase so far, and watched the last one with duplicates.
-	seen, watched strain
-	// guilty is the last verdict, given so many times in a row.
-	guilty    bool
-	verdicts  int
-	verdictAt time.Duration
+	level     int
+	changedAt time.Duration
+	// The top barred levels come back one by one from barredUntil on, after so many overloads.
+	barred, overloads int
+	barredUntil       time.Duration
+	// queued says that the line is full now.
+	queued bool
+
+	phase          phase
+	until, trialAt time.Duration
+	// seen is the phase so far, and watched the last one with repeats.
+	seen, watched quality.Tally
 }
 
-type strain struct {
-	tally
-	answers, late int
-}
-
-func (s strain) queued() bool { return s.late*2 > s.answers }
-
-func (g *governor) allows() bool { return g.phase == watching }
-
-// observe takes an answer from a path that wants duplicates.
-func (g *governor) observe(counted tally, late bool) {
-	g.seen.add(counted)
-	if g.seen.answers++; late {
-		g.seen.late++
+func (g *governor) tick(now time.Duration, wanted, queued bool) {
+	g.driveTrial(now)
+	g.queued = queued
+	switch {
+	case queued && g.level > 0:
+		g.bar(now, g.level-1)
+		fallthrough
+	case queued || !wanted || g.phase != watching:
+		g.level = 0
+	case (g.level == 0 || now-g.changedAt >= levelFor) && g.level < topLevel-g.barred:
+		g.level, g.changedAt = g.level+1, now
+	}
+	if g.barred > 0 && now >= g.barredUntil {
+		g.barred, g.barredUntil = g.barred-1, now+2*watchFor
 	}
 }
 
-func (g *governor) tick(now time.Duration, rtt *rttMeter) {
+// sparing is set while a loss may be the sign of a full line, so that more frames would only feed it.
+func (g *governor) sparing() bool { return g.barred == topLevel || g.phase != watching }
+
+func (g *governor) retries() int {
+	switch {
+	case g.queued:
+		return 0
+	case g.sparing():
+		return 1
+	default:
+		return MaxRetries
+	}
+}
+
+func (g *governor) bar(now time.Duration, ceiling int) {
+	if now-g.barredUntil > maxBar {
+		g.overloads = 0
+	}
+	g.barred, g.barredUntil, g.overloads = topLevel-ceiling, now+doubled(minBar, g.overloads, maxBar), g.overloads+1
+}
+
+func (g *governor) driveTrial(now time.Duration) {
 	if now < g.until {
 		return
 	}
+	// All members' trials keep in step, since the overloaded line may be this PC's own.
 	seen := g.seen
-	g.seen = strain{}
+	g.seen, g.until = quality.Tally{}, now.Truncate(watchFor)+watchFor
 	switch g.phase {
 	case watching:
-		g.watch(now, seen)
+		if g.level > 0 && (min(seen.Rate(), g.watched.Rate()) >= strainedLoss || seen.Rate() >= chokedLoss) && now >= g.trialAt {
+			g.phase, g.until = draining, now+drainFor
+		}
+		g.watched = seen
 	case draining:
 		g.phase, g.until = onTrial, now+trialFor
 	case onTrial:
-		if g.decide(now, seen); !g.guilty && seen.queued() {
-			rtt.least = rtt.typical() // the route has grown longer
+		if seen.ClearlyBelow(g.watched) && seen.Rate() < g.watched.Rate()/2 {
+			g.bar(now, 0)
+		} else {
+			g.trialAt = now + acquittedFor
 		}
-	case resting:
-		g.phase, g.until, g.watched = watching, nextWatch(now), strain{}
-	}
-}
-
-// nextWatch keeps all members' trials in step, since the overloaded line may be this PC's own.
-func nextWatch(now time.Duration) time.Duration { return now.Truncate(watchFor) + watchFor }
-
-func (g *governor) watch(now time.Duration, seen strain) {
-	const leastAnswers = 10
-	strained := seen.queued() || min(seen.rate(), g.watched.rate()) >= strainedLoss
-	g.watched, g.until = seen, nextWatch(now)
-	if strained && seen.answers >= leastAnswers && now-g.verdictAt >= g.verdictLasts() {
-		g.phase, g.until = draining, now+drainFor
-	}
-}
-
-func (g *governor) verdictLasts() time.Duration {
-	return doubled(minVerdict, max(g.verdicts-1, 0), maxVerdict)
-}
-
-func (g *governor) decide(now time.Duration, without strain) {
-	lessLoss := without.clearlyBelow(g.watched.tally) && without.rate() < g.watched.rate()/2
-	guilty := lessLoss || g.watched.queued() && without.late*4 < without.answers
-	if guilty != g.guilty || now-g.verdictAt > 2*maxVerdict {
-		g.verdicts = 0
-	}
-	g.guilty, g.verdicts, g.verdictAt = guilty, g.verdicts+1, now
-	if g.phase, g.until = watching, nextWatch(now); guilty {
-		g.phase, g.until = resting, nextWatch(now+g.verdictLasts())
+		g.phase, g.watched = watching, quality.Tally{}
 	}
 }

@@ -1,9 +1,10 @@
 package paths
 
 import (
-	"math"
 	"slices"
 	"time"
+
+	"github.com/ghostlan/ghostlan/internal/link/quality"
 )
 
 // rttMeter keeps a path's round trips.
@@ -11,18 +12,17 @@ type rttMeter struct {
 	recent [7]time.Duration
 	count  int
 	// smoothed and variation are those of RFC 6298.
-	smoothed, variation, least time.Duration
+	smoothed, variation time.Duration
 }
 
 func (m *rttMeter) add(sample time.Duration) {
 	if m.count == 0 {
-		m.smoothed, m.variation, m.least = sample, sample/2, sample
+		m.smoothed, m.variation = sample, sample/2
 	}
 	// One answer that sat out a stall must not blunt the next failover.
 	bounded := min(sample, 2*m.patience())
 	m.variation += ((m.smoothed - bounded).Abs() - m.variation) / 4
 	m.smoothed += (bounded - m.smoothed) / 8
-	m.least = min(m.least, sample)
 	m.recent[m.count%len(m.recent)] = sample
 	m.count++
 }
@@ -43,32 +43,53 @@ func (m *rttMeter) patience() time.Duration {
 	return min(m.smoothed+4*m.variation+patienceMargin, maxPatience)
 }
 
+// The least delay is that of the last one or two such spans, which follows a new route and the clocks' drift.
+const leastDelayFor = 5 * time.Second
+
+// delayMeter finds the queue on the way to a member. The two clocks differ, so only changes in the delay mean anything.
+type delayMeter struct {
+	started bool
+	offset  uint32
+	// least holds this span's, and the one before's.
+	least                [2]time.Duration
+	spanFrom             time.Duration
+	last, before, jitter time.Duration
+}
+
+func microseconds(t time.Duration) uint32 { return uint32(t.Microseconds()) }
+
+// add takes when a ping left, and when it came by the member's clock. While the queue may never be empty, the least delay is kept.
+func (m *delayMeter) add(leftAt time.Duration, arrived uint32, mayNeverEmpty bool) {
+	const mostJitter = 30 * time.Millisecond
+	if !m.started {
+		*m = delayMeter{started: true, offset: arrived - microseconds(leftAt), spanFrom: leftAt}
+	}
+	// A queue that grows steadily is no jitter.
+	expected := 2*m.last - m.before
+	m.before, m.last = m.last, time.Duration(int32(arrived-microseconds(leftAt)-m.offset))*time.Microsecond
+	m.jitter += (min((m.last-expected).Abs()/2, mostJitter) - m.jitter) / 32
+	if mayNeverEmpty {
+		m.spanFrom = leftAt
+	} else if leftAt-m.spanFrom >= leastDelayFor {
+		m.least, m.spanFrom = [2]time.Duration{m.last, m.least[0]}, leftAt
+	}
+	m.least[0] = min(m.least[0], m.last)
+}
+
+// queue is what the last two pings have both waited, and latest the last alone.
+func (m *delayMeter) queue() time.Duration  { return min(m.last, m.before) - slices.Min(m.least[:]) }
+func (m *delayMeter) latest() time.Duration { return m.last - slices.Min(m.least[:]) }
+
+// noise is how much of a queue may be mere jitter.
+func (m *delayMeter) noise() time.Duration { return 5 * m.jitter / 2 }
+
+func (m *delayMeter) falling() bool { return m.last < m.before-m.queue()/8 }
+
 // lossWindow holds enough of a game's packets to tell 5% from nothing with pings alone.
 const lossWindow = 20 * time.Second
 
-// tally counts frames. lost can be negative for a moment, when a late frame
-// makes up for one that was counted earlier.
-type tally struct{ sent, lost int64 }
-
-func (t *tally) add(other tally) { t.sent, t.lost = t.sent+other.sent, t.lost+other.lost }
-
-func (t tally) rate() float64 { return min(float64(max(t.lost, 0))/float64(max(t.sent, 1)), 1) }
-
-// clearlyBelow reports whether t's loss is lower than other's by more than luck,
-// and by enough to matter. It is the usual test of two proportions.
-func (t tally) clearlyBelow(other tally) bool {
-	const deviations, worthwhile = 2.5, 0.02
-	if t.sent == 0 || other.sent == 0 {
-		return false
-	}
-	both := t
-	both.add(other)
-	spread := math.Sqrt(both.rate() * (1 - both.rate()) * (1/float64(t.sent) + 1/float64(other.sent)))
-	return other.rate()-t.rate() > max(deviations*spread, worthwhile)
-}
-
-// lossMeter compares, at each answered ping, the frames sent on a path with those
-// that the member has counted. So every game packet is a sample.
+// lossMeter compares, at each ping, what one side has sent with what the other
+// has counted. So every game packet is a sample.
 type lossMeter struct {
 	counting       bool
 	sent, received uint32
@@ -78,7 +99,7 @@ type lossMeter struct {
 }
 
 type lossSecond struct {
-	tally
+	quality.Tally
 	start time.Duration
 	// excused marks loss that says little of the path: a transfer's own, or an outage's.
 	excused bool
@@ -87,35 +108,38 @@ type lossSecond struct {
 func (m *lossMeter) forgetCounts() { m.counting = false }
 
 // add takes the two counts, and returns what they add.
-func (m *lossMeter) add(now time.Duration, sent, received uint32, excused bool) (added tally) {
+func (m *lossMeter) add(now time.Duration, sent, received uint32, excused bool) (added quality.Tally) {
 	// No more frames than this overtake a ping. Beyond it, the member has begun to count anew.
 	const maxOvertaking = 256
-	newlySent, newlyReceived := int64(sent-m.sent), int64(received-m.received)
-	counting := m.counting && newlyReceived <= newlySent+maxOvertaking
+	newlySent, newlyReceived := int64(int32(sent-m.sent)), int64(received-m.received)
+	if m.counting && newlySent < 0 && newlySent > -maxOvertaking {
+		return added // a later ping has overtaken this one
+	}
+	counting := m.counting && newlySent >= 0 && newlyReceived <= newlySent+maxOvertaking+max(m.missing, 0)
 	m.counting, m.sent, m.received = true, sent, received
 	if !counting {
 		m.missing, m.settled = 0, 0
-		return tally{}
+		return added
 	}
 	// A frame that the ping overtook is missing from one answer only.
 	missing := m.missing + newlySent - newlyReceived
 	settled := min(missing, m.missing)
-	added = tally{sent: newlySent, lost: settled - m.settled}
+	added = quality.Tally{Sent: newlySent, Lost: settled - m.settled}
 	m.missing, m.settled = missing, settled
 
 	second := &m.seconds[int(now/time.Second)%len(m.seconds)]
 	if start := now.Truncate(time.Second); second.start != start {
 		*second = lossSecond{start: start}
 	}
-	second.add(added)
+	second.Add(added)
 	second.excused = second.excused || excused
 	return added
 }
 
-func (m *lossMeter) since(now, window time.Duration, withExcused bool) (total tally) {
+func (m *lossMeter) since(now, window time.Duration, withExcused bool) (total quality.Tally) {
 	for i := range m.seconds {
 		if second := &m.seconds[i]; now-second.start < window && (withExcused || !second.excused) {
-			total.add(second.tally)
+			total.Add(second.Tally)
 		}
 	}
 	return total

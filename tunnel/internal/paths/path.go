@@ -20,6 +20,14 @@ type Path struct {
 
 	sent, received atomic.Uint32 // frames, wrapping around
 	whole          atomic.Int32
+	// ackedIn is rtt's typical, for the packet path.
+	ackedIn atomic.Int64
+
+	// flowing says that frames have come on the primary since the last tick.
+	flowing        bool
+	receivedAtTick uint32
+	// farSecond says that it ends on the member's second line, and metered that either end is.
+	farSecond, metered bool
 
 	pings    [keptPings]sentPing
 	nextPing int
@@ -32,7 +40,7 @@ type Path struct {
 	// A punch pings it from heldUntil, and until punchUntil.
 	heldUntil, punchUntil time.Duration
 
-	// met is set if a handshake has worked on it, and watched while we keep it up through a member.
+	// met is set if a handshake has worked on it, and watched while we keep up one that isIdle otherwise.
 	met, watched bool
 
 	up bool
@@ -47,6 +55,7 @@ type Path struct {
 	shunnedAt time.Duration
 
 	rtt    rttMeter
+	delay  delayMeter
 	loss   lossMeter
 	sizing sizing
 }
@@ -54,8 +63,8 @@ type Path struct {
 type sentPing struct {
 	token uint64 // 0 once answered
 	at    time.Duration
-	// sent is the path's count of frames, with this one.
-	sent uint32
+	// frames is the path's count, with this one, and packets the Set's.
+	frames, packets uint32
 }
 
 func newPath(to link.Endpoint) *Path {
@@ -70,6 +79,9 @@ func (p *Path) CountSent() { p.sent.Add(1) }
 // Whole returns the largest body that the path carries in one frame.
 func (p *Path) Whole() int { return int(p.whole.Load()) }
 
+// RTT returns the typical round trip. The packet path calls it.
+func (p *Path) RTT() time.Duration { return time.Duration(p.ackedIn.Load()) }
+
 func (p *Path) proven() bool { return p.up && p.answers >= provenAfter }
 
 // quiet reports whether an answer is overdue. One lost packet is enough for that.
@@ -79,7 +91,7 @@ func (p *Path) quiet(now time.Duration) bool {
 
 // evidence is how many losses in a row are more than this path's usual bad luck.
 func (p *Path) evidence(now time.Duration) int {
-	return 3 + int(25*min(p.loss.since(now, lossWindow, false).rate(), 0.4))
+	return 3 + int(25*min(p.loss.since(now, lossWindow, false).Rate(), 0.4))
 }
 
 // judge takes a path for down when enough pings in a row are overdue.
@@ -103,13 +115,14 @@ func (p *Path) judge(now time.Duration) {
 }
 
 func (s *Set) ping(now time.Duration, p *Path) {
-	token := s.local.token()
-	p.pings[p.nextPing] = sentPing{token: token, at: now, sent: p.sent.Load() + 1}
+	ping := sentPing{token: s.local.token(), at: now, frames: p.sent.Load() + 1, packets: s.packetsOut.Load()}
+	flags := s.lineFlags(p) | flagIf(p == s.primary, flagPrimary) | flagIf(s.primary.quiet(now), flagUnheard)
+	p.pings[p.nextPing] = ping
 	p.nextPing, p.pingedAt = (p.nextPing+1)%keptPings, now
 	if p.waitingSince == never {
 		p.waitingSince = now
 	}
-	s.send(p, message{kind: kindPing, token: token})
+	s.send(p, message{kind: kindPing, token: ping.token, flags: flags, frames: ping.frames, packets: ping.packets})
 }
 
 func (l *Local) token() uint64 { return l.config.Random.Uint64() | 1 }
@@ -152,7 +165,7 @@ func (s *Set) pingInterval(now time.Duration, p *Path) time.Duration {
 	case s.contest.challenger != nil && (p == s.primary || p == s.contest.challenger):
 		return pingPunch
 	case p == s.primary && used:
-		return pingInUse
+		return s.primaryInterval(now)
 	case p == s.primary:
 		return pingIdle
 	case p == s.standby && used:
@@ -162,13 +175,26 @@ func (s *Set) pingInterval(now time.Duration, p *Path) time.Duration {
 	}
 }
 
+func (s *Set) primaryInterval(now time.Duration) time.Duration {
+	switch p := s.primary; {
+	case s.local.uplink.paces() && now-s.bulkAt < usedFor, s.governor.level > 0 && p.delay.latest() > overloadQueue:
+		return BusyTick // a queue must be seen as it begins
+	case s.local.crowded && p.flowing && now >= s.lossyUntil && now-s.bigAt >= usedFor:
+		return pingInCrowd
+	default:
+		return pingInUse
+	}
+}
+
 // standbyInterval spares a member, whose home line may carry the standbys of hundreds of pairs.
 func (s *Set) standbyInterval(now time.Duration) time.Duration {
 	switch byMember := s.standby.Kind == link.Member; {
-	case byMember && now >= s.duplicateUntil:
+	case byMember && now >= s.lossyUntil:
 		return pingIdleSpare
 	case !byMember && s.lossMatters(now):
 		return pingInUse
+	case s.local.crowded:
+		return pingIdle
 	default:
 		return pingStandby
 	}
@@ -176,24 +202,30 @@ func (s *Set) standbyInterval(now time.Duration) time.Duration {
 
 // lossMatters reports whether the choice between the primary and the standby may turn on loss.
 func (s *Set) lossMatters(now time.Duration) bool {
-	return s.primary.loss.since(now, lossWindow, false).lost > 0 || s.standby.loss.since(now, lossWindow, false).lost > 0
+	return s.primary.loss.since(now, lossWindow, false).Lost > 0 || s.standby.loss.since(now, lossWindow, false).Lost > 0
 }
 
-func (s *Set) handlePing(now time.Duration, arrival Arrival, token uint64) {
+func (s *Set) handlePing(now time.Duration, arrival Arrival, ping message) {
 	p := s.Find(arrival.From)
 	if p == nil {
 		// A NAT has given the member an address for us alone. It proves itself like any other.
 		if p = s.admit(now, arrival.From); p == nil {
 			return
 		}
-		if p.received.Add(1); p.Socket != 0 {
+		if p.received.Add(1); p.onSpare() {
 			p.punchUntil = now + punchFor // the probe that found this port will not come again
 		}
 	}
 	if p.askedAt = now; !arrival.counted {
-		arrival.count = p.received.Load()
+		arrival.frames, arrival.packets = p.received.Load(), s.packetsIn.Load()
 	}
-	s.send(p, message{kind: kindPong, token: token, received: arrival.count})
+	s.send(p, message{kind: kindPong, token: ping.token, flags: s.lineFlags(p), frames: arrival.frames, packets: arrival.packets, arrived: microseconds(arrival.At)})
+	if ping.flags&flagPrimary != 0 {
+		s.countIncoming(now, p, ping, arrival)
+	}
+	if ping.flags&flagUnheard != 0 && now-s.primary.pingedAt >= pingInUse {
+		s.ping(now, s.primary) // it may have failed in our direction alone
+	}
 	if !p.up && !p.isIdle() && now-p.pingedAt >= BusyTick {
 		// The ping has opened every NAT on the way for one back.
 		p.heldUntil, p.punchUntil = 0, max(p.punchUntil, now+2*pingPunch)
@@ -202,9 +234,17 @@ func (s *Set) handlePing(now time.Duration, arrival Arrival, token uint64) {
 	}
 }
 
+func (s *Set) countIncoming(now time.Duration, p *Path, ping message, arrival Arrival) {
+	if s.incoming != p {
+		s.incoming, s.lossIn = p, lossMeter{}
+	}
+	s.lossIn.add(now, ping.frames, arrival.frames, false)
+	s.gameLossIn.add(now, ping.packets, arrival.packets, false)
+}
+
 // handlePong goes by the token: a PC with several addresses may answer from another.
-func (s *Set) handlePong(now time.Duration, from link.Endpoint, token uint64, received uint32) {
-	if token == 0 {
+func (s *Set) handlePong(now time.Duration, from link.Endpoint, pong message) {
+	if pong.token == 0 {
 		return
 	}
 	source := s.Find(from)
@@ -212,33 +252,36 @@ func (s *Set) handlePong(now time.Duration, from link.Endpoint, token uint64, re
 		if source != nil && source != p && source.up {
 			continue // one route under two names, whose frames the member counts as one
 		}
-		if p.sizing.token == token {
+		if p.sizing.token == pong.token {
 			p.sizePassed()
 			return
 		}
 		for i := range p.pings {
-			if ping := &p.pings[i]; ping.token == token {
+			if ping := &p.pings[i]; ping.token == pong.token {
 				ping.token = 0
-				s.answered(now, p, *ping, received)
+				s.answered(now, p, *ping, pong)
 				return
 			}
 		}
 	}
 }
 
-func (s *Set) answered(now time.Duration, p *Path, ping sentPing, received uint32) {
+func (s *Set) answered(now time.Duration, p *Path, ping sentPing, pong message) {
 	if !p.up {
 		if now-ping.at > 2*maxPatience || p.isIdle() {
 			return // it waited out a freeze in some queue, or is no longer wanted
 		}
 		if now-p.changedAt > maxDropout {
 			p.loss.forgetCounts()
+			p.delay.started = false // a clock may have stood still
 		}
 		p.up, p.changedAt = true, now
 		s.local.config.Wake()
 	}
 	p.answers++
 	p.rtt.add(now - ping.at)
+	p.ackedIn.Store(int64(p.rtt.typical()))
+	s.noteLines(p, pong.flags)
 	if ping.at <= p.answeredAt {
 		return
 	}
@@ -250,9 +293,18 @@ func (s *Set) answered(now time.Duration, p *Path, ping sentPing, received uint3
 	}
 	// The answers that follow an outage bring its count.
 	afterOutage := p.answers <= provenAfter
-	counted := p.loss.add(now, ping.sent, received, s.inBulk(now) || afterOutage)
-	if p == s.primary && now < s.duplicateUntil && !afterOutage {
-		s.governor.observe(counted, now-ping.at > p.rtt.least+queueDelay)
+	counted := p.loss.add(now, ping.frames, pong.frames, s.inBulk(now) || afterOutage)
+	p.delay.add(ping.at, pong.arrived, s.inBulk(now) && !s.local.uplink.paces())
+	if p != s.primary {
+		return
+	}
+	s.gameLoss.add(now, ping.packets, pong.packets, false)
+	s.governor.seen.Add(counted)
+	if counted.Lost > 0 {
+		p.sizing.lostAt = now
+	}
+	if now-s.bulkAt < usedFor {
+		s.local.uplink.observe(now, ping.at, &p.delay)
 	}
 }
 

@@ -2,7 +2,7 @@
 // and says which each packet takes. It reads no clock, does no I/O and sees only
 // authenticated messages. docs/protocol.md specifies them.
 //
-// Route, Arrived and the counters of a Path are for the packet path, and take no
+// What traffic.go holds, Way and the budget are for the packet path, and take no
 // lock. The caller serialises every other call on a Local and its Sets.
 package paths
 
@@ -36,22 +36,32 @@ type Config struct {
 type Local struct {
 	config Config
 	offer  offer
+	second SecondLine
 	// RelayPads is set while each datagram to the relay is full size, whatever it holds.
 	RelayPads   atomic.Bool
 	relaysQuiet bool
 	budget      budget
-	scratch     [MaxWhole]byte
+	uplink      uplink
+	// inUse counts the Sets with traffic in this tick. crowded says that the last had too many to ping them all often.
+	inUse   int
+	crowded bool
+	scratch [MaxWhole]byte
 }
 
 // NewLocal returns a Local that offers no address yet.
 func NewLocal(config Config) *Local {
 	l := &Local{config: config, offer: offer{direct: config.Direct}}
+	l.uplink.playedAt, l.uplink.queuedAt, l.uplink.rate = never, never, firstBulkRate
 	l.budget.init(config.Redundancy)
 	return l
 }
 
 // Tick runs the shared timers. It comes before the Sets' own.
-func (l *Local) Tick(now time.Duration) { l.budget.refill(now) }
+func (l *Local) Tick(now time.Duration) {
+	l.budget.refill(now)
+	l.uplink.tick(now)
+	l.inUse, l.crowded = 0, l.inUse > crowd
+}
 
 // TakeRelaysQuiet reports whether, since the last call, the relays may have lost track of this PC.
 func (l *Local) TakeRelaysQuiet() (quiet bool) {
@@ -73,12 +83,15 @@ type Set struct {
 	wire  Wire
 
 	// The packet path uses these.
-	all      atomic.Pointer[[]*Path] // the relays, then those through members, then the direct ones
-	route    atomic.Pointer[route]
-	traffic  atomic.Uint32 // the Traffic since the last Tick
-	streamed atomic.Int64  // bytes in big packets that are not datagrams, since streamedFrom
+	all     atomic.Pointer[[]*Path]
+	way     atomic.Pointer[Way]
+	traffic atomic.Uint32 // the Traffic since the last Tick
+	// These count the packets of games on all paths, once each.
+	packetsOut, packetsIn atomic.Uint32
 
-	primary *Path
+	// Together these are all. relayed begins with one for each relay.
+	relayed, forwarded, direct []*Path
+	primary                    *Path
 	// standby takes duplicates, and is watched more closely than the rest. It may be nil.
 	standby *Path
 	contest contest
@@ -87,28 +100,27 @@ type Set struct {
 	sprays  pace.Meter
 	// offered is the last SetForwarders, and forwarders the same with the failed ones at the end.
 	offered, forwarders []uint8
-	forwardedCount      int
 	// nowhere stands in for the relay in a room that has none. It never answers.
 	nowhere *Path
 
 	// When there was last any traffic, a big packet, and a bulk transfer.
-	usedAt, bigAt, bulkAt        time.Duration
-	streamedFrom, duplicateUntil time.Duration
-	governor                     governor
+	usedAt, bigAt, bulkAt   time.Duration
+	lossyUntil, repairUntil time.Duration
+	governor                governor
+	// lossIn is that of incoming, the path that the member's traffic takes. The others are what games have lost on all paths.
+	incoming                     *Path
+	lossIn, gameLoss, gameLossIn lossMeter
 }
-
-type route struct{ first, second, hop *Path }
 
 // NewSet returns a Set that sends through the first relay, if any, until Adopt.
 func (l *Local) NewSet(wire Wire) *Set {
 	s := &Set{local: l, wire: wire, usedAt: never, bigAt: never, bulkAt: never, nowhere: newPath(link.Endpoint{})}
-	var relays []*Path
+	s.list()
 	for i := range l.config.Relays {
-		relays = append(relays, newPath(link.Through(i)))
+		s.add(&s.relayed, link.Through(i))
 	}
-	s.all.Store(&relays)
-	s.primary, s.governor.verdictAt = s.bestRelay(0), never
-	s.route.Store(&route{first: s.primary})
+	s.primary = s.bestRelay(0)
+	s.way.Store(&Way{First: s.primary})
 	return s
 }
 
@@ -119,6 +131,8 @@ func (s *Set) Adopt(now time.Duration, way link.Endpoint) {
 	case p != nil:
 	case way.Kind == link.Member:
 		p = s.addForwarded(way)
+	case way.IsRelay():
+		p = s.addRelayed(way)
 	default:
 		p = s.addDirect(now, way)
 	}
@@ -131,65 +145,6 @@ func (s *Set) Adopt(now time.Duration, way link.Endpoint) {
 	s.Reoffer(now)
 }
 
-// Traffic says what sort of packet is being routed.
-type Traffic uint32
-
-// The sorts.
-const (
-	// Datagram is a packet that nothing will send again, and so is worth a duplicate.
-	Datagram Traffic = 1 << iota
-	// Stream is TCP.
-	Stream
-	// Measurement must see the path as it is.
-	Measurement
-
-	inbound
-	big
-)
-
-// Route returns the path for a body, and the path for its duplicate if it gets one.
-// They may be the same.
-func (s *Set) Route(sort Traffic, size int) (first, second *Path) {
-	r := s.route.Load()
-	switch {
-	case size > MinWhole:
-		if sort != Datagram {
-			s.streamed.Add(int64(size))
-		}
-		sort |= big
-	case sort == Datagram && r.second != nil && s.local.budget.spend(s.local.costOfDuplicate(r.second, size)):
-		second = r.second
-	}
-	s.note(sort)
-	return r.first, second
-}
-
-// Arrival is where a frame came from, and when. If it was counted, it has its path's count
-// at that moment, which later frames must not add to.
-type Arrival struct {
-	From    link.Endpoint
-	At      time.Duration
-	count   uint32
-	counted bool
-}
-
-// Arrived counts a frame. carried says that it held traffic, and not a message of this package.
-func (s *Set) Arrived(now time.Duration, from link.Endpoint, carried bool) Arrival {
-	if carried {
-		s.note(inbound)
-	}
-	if path := s.Find(from); path != nil {
-		return Arrival{From: from, At: now, count: path.received.Add(1), counted: true}
-	}
-	return Arrival{From: from, At: now}
-}
-
-func (s *Set) note(traffic Traffic) {
-	if Traffic(s.traffic.Load())&traffic != traffic && s.traffic.Or(uint32(traffic)) == 0 {
-		s.local.config.Wake()
-	}
-}
-
 // Find returns the path to that endpoint, or nil.
 func (s *Set) Find(to link.Endpoint) *Path {
 	for _, path := range *s.all.Load() {
@@ -200,8 +155,8 @@ func (s *Set) Find(to link.Endpoint) *Path {
 	return nil
 }
 
-// Relays returns the paths through relays.
-func (s *Set) Relays() []*Path { return (*s.all.Load())[:s.local.config.Relays] }
+// Relays returns the paths through relays, between the two first lines.
+func (s *Set) Relays() []*Path { return s.relayed[:s.local.config.Relays] }
 
 // bestRelay returns the first if none answers.
 func (s *Set) bestRelay(now time.Duration) *Path {
@@ -218,10 +173,10 @@ func (s *Set) bestRelay(now time.Duration) *Path {
 }
 
 // Primary returns the path that traffic takes.
-func (s *Set) Primary() *Path { return s.route.Load().first }
+func (s *Set) Primary() *Path { return s.Way().First }
 
 // Hop returns the direct path, or nil. It carries what is forwarded even while our own traffic has a better way.
-func (s *Set) Hop() *Path { return s.route.Load().hop }
+func (s *Set) Hop() *Path { return s.Way().hop }
 
 // HopAnswers is Answers for Hop.
 func (s *Set) HopAnswers() (rtt time.Duration, answers bool) {
@@ -242,16 +197,19 @@ func (s *Set) Answers() (rtt time.Duration, answers bool) {
 // Addresses returns those that the member has offered.
 func (s *Set) Addresses() []netip.AddrPort { return s.search.remote.endpoints }
 
-func (s *Set) forwarded() []*Path { return (*s.all.Load())[s.local.config.Relays:][:s.forwardedCount] }
+func (s *Set) list() { s.all.Store(new(slices.Concat(s.relayed, s.forwarded, s.direct))) }
 
-func (s *Set) direct() []*Path { return (*s.all.Load())[s.local.config.Relays+s.forwardedCount:] }
+func (s *Set) add(among *[]*Path, to link.Endpoint) *Path {
+	p := newPath(to)
+	*among = append(*among, p)
+	s.list()
+	return p
+}
 
-// remove never takes a relay.
-func (s *Set) remove(unwanted func(*Path) bool) {
-	if slices.ContainsFunc((*s.all.Load())[s.local.config.Relays:], unwanted) {
-		forwarded := slices.DeleteFunc(slices.Clone(s.forwarded()), unwanted)
-		s.all.Store(new(slices.Concat(s.Relays(), forwarded, slices.DeleteFunc(slices.Clone(s.direct()), unwanted))))
-		s.forwardedCount = len(forwarded)
+func (s *Set) remove(among *[]*Path, unwanted func(*Path) bool) {
+	if slices.ContainsFunc(*among, unwanted) {
+		*among = slices.DeleteFunc(*among, unwanted)
+		s.list()
 	}
 }
 
@@ -260,9 +218,9 @@ func (s *Set) Handle(now time.Duration, arrival Arrival, raw []byte) bool {
 	m, ok := decode(raw)
 	switch m.kind {
 	case kindPing:
-		s.handlePing(now, arrival, m.token)
+		s.handlePing(now, arrival, m)
 	case kindPong:
-		s.handlePong(arrival.At, arrival.From, m.token, m.received) // its wait for this goroutine is no part of the round trip
+		s.handlePong(arrival.At, arrival.From, m) // its wait for this goroutine is no part of the round trip
 	case kindAsk, kindAnswer:
 		s.handleOffer(now, m)
 	}
@@ -276,10 +234,11 @@ func (s *Set) Tick(now time.Duration) (busy bool) {
 		path.judge(now)
 	}
 	s.driveForwarders(now)
+	s.driveLines(now)
 	s.choose(now)
 	busy = s.driveSpray(now)
 	busy = s.driveSearch(now) || busy
-	s.governor.tick(now, &s.primary.rtt)
+	s.driveRepair(now)
 	s.publish(now)
 	for _, path := range *s.all.Load() {
 		if path == s.primary || path == s.standby && path.Kind != link.Member {
@@ -289,35 +248,4 @@ func (s *Set) Tick(now time.Duration) (busy bool) {
 	}
 	s.watchRelays(now)
 	return busy || s.inUse(now)
-}
-
-func (s *Set) takeTraffic(now time.Duration) {
-	traffic := Traffic(s.traffic.Swap(0))
-	if traffic != 0 {
-		s.usedAt = now
-	}
-	if traffic&big != 0 {
-		s.bigAt = now
-	}
-	if s.streamed.Load() >= bulkBytesPerSecond {
-		s.bulkAt = now
-	}
-	if now-s.streamedFrom >= time.Second {
-		s.streamed.Store(0)
-		s.streamedFrom = now
-	}
-}
-
-func (s *Set) inUse(now time.Duration) bool { return now-s.usedAt < usedFor }
-
-func (s *Set) inBulk(now time.Duration) bool { return now-s.bulkAt < bulkFor }
-
-func (s *Set) publish(now time.Duration) {
-	next := route{first: s.primary, second: s.pathForDuplicates(now), hop: s.primary}
-	if s.primary.Kind != link.Direct {
-		next.hop = s.best(now, func(p *Path) bool { return p.Kind == link.Direct })
-	}
-	if next != *s.route.Load() {
-		s.route.Store(new(next))
-	}
 }

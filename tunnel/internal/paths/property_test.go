@@ -15,10 +15,11 @@ func TestMessagesRoundTripWithABoundedOffer(t *testing.T) {
 		m := message{kind: rapid.ByteRange(kindPing, kindAnswer).Draw(t, "kind")}
 		switch m.kind {
 		case kindPong:
-			m.received = rapid.Uint32().Draw(t, "received")
+			m.arrived = rapid.Uint32().Draw(t, "arrived")
 			fallthrough
 		case kindPing:
-			m.token = rapid.Uint64().Draw(t, "token")
+			m.token, m.flags = rapid.Uint64().Draw(t, "token"), rapid.Byte().Draw(t, "flags")
+			m.frames, m.packets = rapid.Uint32().Draw(t, "frames"), rapid.Uint32().Draw(t, "packets")
 		default:
 			flags := rapid.Make[[3]bool]().Draw(t, "flags")
 			m.round, m.offer = rapid.Uint32().Draw(t, "round"), offer{direct: flags[0], symmetric: flags[1], hostsRelay: flags[2]}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/link"
+	"github.com/ghostlan/ghostlan/internal/link/quality"
 	"github.com/ghostlan/ghostlan/internal/sys/localnet"
 )
 
@@ -17,15 +18,17 @@ type Report struct {
 	Relayed bool
 	// Via is the last byte of the address of the member who forwards, or 0.
 	Via uint8
-	// Redundant is set while small packets go twice.
+	// Redundant is set while packets go more than once.
 	Redundant bool
+	// OnSecondLine says that traffic takes this PC's second line, and SecondStandsBy that a path on it answers.
+	OnSecondLine, SecondStandsBy bool
 	// Lost is set when no path answers.
 	Lost bool
-	// RTT and MTU are 0 while unknown. Loss is the share lost of the latest Samples.
-	RTT     time.Duration
-	MTU     int
-	Loss    float64
-	Samples int
+	// RTT and MTU are 0 while unknown.
+	RTT time.Duration
+	MTU int
+	// Out and In are the line's latest loss. GameOut and GameIn are what is left of it after repairs.
+	Out, In, GameOut, GameIn quality.Tally
 	// WhyRelayed is one of the Why constants unless the main path is direct.
 	WhyRelayed string
 }
@@ -46,17 +49,19 @@ const (
 
 // Report returns the state now.
 func (s *Set) Report(now time.Duration) Report {
-	r, p := s.route.Load(), s.primary
-	report := Report{Endpoint: p.Addr, Relayed: p.IsRelay(), Via: p.Member, Redundant: r.second != nil, Lost: !p.up && p.quiet(now)}
-	if r.second != nil && r.second.up && p.IsRelay() != r.second.IsRelay() {
+	r, p := s.Way(), s.primary
+	report := Report{Endpoint: p.Addr, Relayed: p.IsRelay(), Via: p.Member, Redundant: r.Second != nil || r.Repeats > 0, Lost: !p.up && p.quiet(now)}
+	report.OnSecondLine = p.onSecond()
+	report.SecondStandsBy = s.best(now, (*Path).onSecond) != nil
+	if r.Second != nil && r.Second.up && p.IsRelay() != r.Second.IsRelay() {
 		report.Relayed = true
 		if p.IsRelay() {
-			report.Endpoint = r.second.Addr
+			report.Endpoint = r.Second.Addr
 		}
 	}
 	if p.up {
-		loss := p.loss.since(now, lossWindow, true)
-		report.RTT, report.Loss, report.Samples = max(p.rtt.typical(), 1), loss.rate(), int(loss.sent)
+		report.RTT, report.Out, report.In = max(p.rtt.typical(), 1), p.loss.since(now, lossWindow, true), s.lossIn.since(now, lossWindow, true)
+		report.GameOut, report.GameIn = s.gameLoss.since(now, lossWindow, true), s.gameLossIn.since(now, lossWindow, true)
 	}
 	if p.sizing.known {
 		report.MTU = p.Whole()
@@ -78,9 +83,9 @@ func (s *Set) whyRelayed(now time.Duration) string {
 		return WhyOffHere
 	case s.search.heardOffer && !there.direct:
 		return WhyOffThere
-	case !s.search.heardOffer || slices.ContainsFunc(s.direct(), promising) || now < s.spray.Until:
+	case !s.search.heardOffer || slices.ContainsFunc(s.direct, promising) || now < s.spray.Until:
 		return WhySearching
-	case slices.ContainsFunc(s.direct(), (*Path).proven):
+	case slices.ContainsFunc(s.direct, (*Path).proven):
 		return WhyRelayIsBetter
 	case here.hostsRelay || there.hostsRelay:
 		return WhyHostsRelay

@@ -11,8 +11,8 @@ import (
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
 )
 
-// There is room for every offered address, and as many again that only a NAT knows.
-const maxDirectPaths = 2 * MaxEndpoints
+// There is room for every offered address from both lines, and some that only a NAT knows.
+const maxDirectPaths = 3 * MaxEndpoints
 
 // search is the hunt for direct paths. It goes in rounds: one side asks with its
 // offer, the other answers with its own, and both ping what they were offered at
@@ -45,20 +45,22 @@ type Offer struct {
 	SymmetricNAT bool
 	// HostsRelay says that the relay runs on this PC.
 	HostsRelay bool
+	SecondLine SecondLine
 }
 
 // SetOffer reports whether anything has changed, and so whether each Set needs Reoffer.
 func (l *Local) SetOffer(own Offer) (changed bool) {
 	if !l.config.Direct {
-		return false
+		own = Offer{SecondLine: own.SecondLine}
 	}
-	next := offer{direct: true, symmetric: own.SymmetricNAT, hostsRelay: own.HostsRelay}
+	next := offer{direct: l.config.Direct, symmetric: own.SymmetricNAT, hostsRelay: own.HostsRelay, secondOnRelay: own.SecondLine.OnRelay}
 	for _, addr := range own.Addresses {
 		if Usable(addr) && len(next.endpoints) < MaxEndpoints {
 			next.endpoints = append(next.endpoints, addr)
 		}
 	}
-	changed, l.offer = !next.equal(l.offer), next
+	changed = !next.equal(l.offer) || l.second != own.SecondLine
+	l.offer, l.second = next, own.SecondLine
 	return changed
 }
 
@@ -100,6 +102,8 @@ func (s *Set) admit(now time.Duration, to link.Endpoint) *Path {
 	switch {
 	case to.Kind == link.Member:
 		return s.addForwarded(to)
+	case to.IsRelay():
+		return s.addRelayed(to)
 	case !s.mayGoDirect() || !Usable(to.Addr) || !s.worthTrying(to.Addr):
 		return nil
 	default:
@@ -108,8 +112,8 @@ func (s *Set) admit(now time.Duration, to link.Endpoint) *Path {
 }
 
 func (s *Set) addDirect(now time.Duration, to link.Endpoint) *Path {
-	if len(s.direct()) == maxDirectPaths {
-		if s.remove(s.isSpare); len(s.direct()) == maxDirectPaths {
+	if len(s.direct) == maxDirectPaths {
+		if s.remove(&s.direct, s.isSpare); len(s.direct) == maxDirectPaths {
 			return nil
 		}
 	}
@@ -117,13 +121,11 @@ func (s *Set) addDirect(now time.Duration, to link.Endpoint) *Path {
 		return nil
 	}
 	s.local.config.Router.CountFlow(now)
-	p := newPath(to)
-	s.all.Store(new(append(slices.Clone(*s.all.Load()), p)))
-	return p
+	return s.add(&s.direct, to)
 }
 
 func (s *Set) isSpare(p *Path) bool {
-	return p.Kind == link.Direct && !p.up && p != s.primary && (p.Socket != 0 || !slices.Contains(s.search.remote.endpoints, p.Addr))
+	return !p.up && p != s.primary && (!slices.Contains(s.local.sockets(), p.Socket) || !slices.Contains(s.search.remote.endpoints, p.Addr))
 }
 
 // punch pings what the member has offered. Until the member's NAT is known to be
@@ -136,30 +138,37 @@ func (s *Set) punch(now time.Duration, theirsIsOpen bool) {
 		}
 		h.punchUntil = now + punchFor
 	}
-	for _, addr := range h.remote.endpoints {
-		p := s.Find(link.At(addr))
-		if p == nil {
-			p = s.admit(now, link.At(addr))
+	for _, socket := range s.local.sockets() {
+		for _, addr := range h.remote.endpoints {
+			if socket == 0 || addr.Addr().Is4() {
+				s.punchAt(now, link.Endpoint{Kind: link.Direct, Addr: addr, Socket: socket}, theirsIsOpen)
+			}
 		}
-		if p == nil {
-			continue
-		}
-		if theirsIsOpen {
-			p.heldUntil = 0
-		} else if p.changedAt == never && now >= p.punchUntil && punch.BehindNAT(addr) {
-			s.knock(p.Endpoint, punch.Knock)
-			p.heldUntil = now + holdFor
-		}
-		p.punchUntil = h.punchUntil
-		s.drivePings(now, p)
 	}
 	s.local.config.Wake()
+}
+
+func (s *Set) punchAt(now time.Duration, to link.Endpoint, theirsIsOpen bool) {
+	p := s.Find(to)
+	if p == nil {
+		if p = s.admit(now, to); p == nil {
+			return
+		}
+	}
+	if theirsIsOpen {
+		p.heldUntil = 0
+	} else if p.changedAt == never && now >= p.punchUntil && punch.BehindNAT(to.Addr) {
+		s.knock(to, punch.Knock)
+		p.heldUntil = now + holdFor
+	}
+	p.punchUntil = s.search.punchUntil
+	s.drivePings(now, p)
 }
 
 // driveSearch reports whether it needs busy ticks.
 func (s *Set) driveSearch(now time.Duration) (busy bool) {
 	h := &s.search
-	s.remove(func(p *Path) bool {
+	s.remove(&s.direct, func(p *Path) bool {
 		return s.isSpare(p) && now-max(p.askedAt, p.changedAt, p.punchUntil) >= forgetAfter
 	})
 	if now >= s.nextRound() {
@@ -183,7 +192,7 @@ func (s *Set) nextRound() time.Duration {
 	case h.rounds == 0:
 		return h.roundAt
 	case h.asking || !h.heardOffer:
-	case !s.mayGoDirect(), slices.ContainsFunc(s.direct(), (*Path).proven):
+	case !s.mayGoDirect(), slices.ContainsFunc(s.direct, (*Path).proven):
 		return h.roundAt + settledRoundGap
 	}
 	gap := doubled(minRoundGap, s.search.rounds-1, maxRoundGap)
@@ -195,7 +204,7 @@ func (s *Set) sendOffer(now time.Duration, kind byte, round uint32) {
 	for _, relay := range s.Relays() {
 		s.send(relay, m)
 	}
-	if !s.primary.IsRelay() {
+	if !slices.Contains(s.Relays(), s.primary) {
 		s.send(s.primary, m)
 	}
 }
@@ -232,6 +241,6 @@ func (s *Set) handleOffer(now time.Duration, m message) {
 	if s.standby, s.contest = nil, (contest{}); unwanted(s.primary) {
 		s.primary = s.bestRelay(now)
 	}
-	s.remove(unwanted)
+	s.remove(&s.direct, unwanted)
 	s.publish(now)
 }

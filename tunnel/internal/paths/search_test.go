@@ -59,7 +59,7 @@ func TestDirectOffOffersNothingAndTriesNothing(t *testing.T) {
 	s.bob = s.newNode(2, noNAT, Config{}) // Bob comes back with direct = false
 	s.alice.other, s.bob.other = s.bob, s.alice
 	s.run(time.Minute)
-	if len(s.bob.flows) > 0 || len(s.alice.direct()) > 0 || len(s.alice.search.remote.endpoints) > 0 {
+	if len(s.bob.flows) > 0 || len(s.alice.direct) > 0 || len(s.alice.search.remote.endpoints) > 0 {
 		t.Errorf("Bob sent to %v, and Alice knows of %v", s.bob.flows, s.alice.search.remote)
 	}
 	if s.alice.Report(s.now).WhyRelayed != WhyOffThere || s.bob.Report(s.now).WhyRelayed != WhyOffHere {
@@ -78,7 +78,7 @@ func TestNoPathLeadsThroughOurAdapterOrToAService(t *testing.T) {
 	} {
 		s := newSim(t, 1, Auto)
 		s.alice.Handle(s.now, Arrival{From: frame{from: netip.MustParseAddrPort(bad)}.source(), At: s.now}, message{kind: kindPing, token: 1}.appendTo(nil))
-		if s.offerToAlice(1, netip.MustParseAddrPort(bad)); len(s.alice.direct()) > 0 {
+		if s.offerToAlice(1, netip.MustParseAddrPort(bad)); len(s.alice.direct) > 0 {
 			t.Errorf("%s was tried", bad)
 		}
 	}
@@ -92,8 +92,8 @@ func TestAMemberCannotMakeUsOpenThousandsOfFlows(t *testing.T) {
 			endpoints = append(endpoints, netip.AddrPortFrom(netip.MustParseAddr("203.0.113.1"), uint16(2000+int(round)*32+i)))
 		}
 		s.offerToAlice(round, endpoints...)
-		if s.run(100 * ms); len(s.alice.direct()) > maxDirectPaths {
-			t.Fatalf("there are %d paths", len(s.alice.direct()))
+		if s.run(100 * ms); len(s.alice.direct) > maxDirectPaths {
+			t.Fatalf("there are %d paths", len(s.alice.direct))
 		}
 	}
 	if flows := len(s.alice.flows); flows < MaxEndpoints || flows > 64 {
@@ -130,9 +130,14 @@ func TestAnAddressThatDoesNotAnswerItselfGetsNoTraffic(t *testing.T) {
 func TestMessagesAreAsDocumented(t *testing.T) {
 	endpoints := []netip.AddrPort{netip.MustParseAddrPort("192.168.1.20:5000")}
 	for raw, want := range map[string]message{
-		"\x01\x07\x00\x00\x00\x00\x00\x00\x01":                 {kind: kindPing, token: 1<<56 | 7},
-		"\x02\x07\x00\x00\x00\x00\x00\x00\x00\x02\x01\x00\x00": {kind: kindPong, token: 7, received: 258},
-		"\x04\x09\x00\x00\x00\x04\x00":                         {kind: kindAnswer, round: 9, offer: offer{hostsRelay: true}},
+		"\x01\x07\x00\x00\x00\x00\x00\x00\x01\x0c\x02\x01\x00\x00\x05\x00\x00\x00": {
+			kind: kindPing, token: 1<<56 | 7, flags: flagPrimary | flagUnheard, frames: 258, packets: 5,
+		},
+		"\x02\x07\x00\x00\x00\x00\x00\x00\x00\x03\x02\x01\x00\x00\x05\x00\x00\x00\x06\x00\x00\x00": {
+			kind: kindPong, token: 7, flags: flagSecondLine | flagMetered, frames: 258, packets: 5, arrived: 6,
+		},
+		"\x04\x09\x00\x00\x00\x10\x00": {kind: kindAnswer, round: 9, offer: offer{secondOnRelay: true}},
+		"\x04\x09\x00\x00\x00\x04\x00": {kind: kindAnswer, round: 9, offer: offer{hostsRelay: true}},
 		"\x03\x09\x00\x00\x00\x03\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xff\xff\xc0\xa8\x01\x14\x88\x13": {
 			kind: kindAsk, round: 9, offer: offer{direct: true, symmetric: true, endpoints: endpoints},
 		},

@@ -70,7 +70,7 @@ type frame struct {
 	// socket is the receiver's.
 	socket  uint8
 	message []byte // nil for a game's packet
-	number  int
+	number  int    // negative in a transfer
 	twice   bool
 	counted bool
 	// repeated marks the network's own duplicate, which the replay window drops uncounted.
@@ -104,6 +104,9 @@ type node struct {
 	rate          int
 	queue, busyTo time.Duration
 
+	// others counts the members in use besides the other one. deafToWAN cuts that line in one direction.
+	others               int
+	deafToWAN            bool
 	playing              bool
 	size                 int
 	arrivals             []time.Duration // of its packets, by number; 0 if none
@@ -195,7 +198,7 @@ func (n *node) launch(path link.Endpoint, f frame, size int) {
 		if n.busyTo > s.now+n.queue {
 			return
 		}
-		n.busyTo = max(n.busyTo, s.now) + time.Duration(size+duplicateOverhead)*time.Second/time.Duration(n.rate)
+		n.busyTo = max(n.busyTo, s.now) + time.Duration(Cost(size))*time.Second/time.Duration(n.rate)
 		leaves = n.busyTo
 	}
 	if over.cut || (over.whole > 0 && size > over.whole) || s.chance(over.loss) || s.chance(n.ownLoss) || s.chance(n.other.ownLoss) {
@@ -229,7 +232,9 @@ func (n *node) letsIn(f *frame) bool {
 
 func (s *sim) deliver(f frame) {
 	switch n := f.to; {
-	case !n.letsIn(&f) || (f.repeated && !f.twice):
+	case n.deafToWAN && f.from.IsValid(), !n.letsIn(&f) || (f.repeated && !f.twice):
+	case f.number < 0:
+		n.Arrived(s.now, f.source(), true)
 	case f.message == nil:
 		first := n.other.arrivals[f.number] == 0
 		if n.Arrived(s.now, f.source(), first); first {
@@ -247,7 +252,10 @@ func (s *sim) deliver(f frame) {
 }
 
 func (n *node) play(sort Traffic) {
-	first, second := n.Route(sort, n.size)
+	first, second := n.Way().First, n.Way().Second
+	if n.Sending(sort, n.size); sort != Game || second != nil && !n.local.MayDuplicate(second, n.size) {
+		second = nil
+	}
 	f := frame{number: len(n.arrivals), twice: second != nil}
 	n.arrivals = append(n.arrivals, 0)
 	first.CountSent()
@@ -266,13 +274,14 @@ func (s *sim) step() {
 	*s.dueAt(s.now) = (*s.dueAt(s.now))[:0]
 	for _, n := range [...]*node{s.alice, s.bob} {
 		if n.playing && s.now%gameTick == 0 {
-			n.play(Datagram)
+			n.play(Game)
 		}
 		if s.now < n.tickAt {
 			continue
 		}
 		before := n.Primary()
 		n.tickAt = s.now + IdleTick
+		n.local.inUse += n.others
 		if n.local.Tick(s.now); n.Tick(s.now) {
 			n.tickAt = s.now + BusyTick
 		}

@@ -8,7 +8,7 @@ import (
 
 // Sizes of the largest body that goes in one frame. Package secure tests them against its headers.
 const (
-	// MinWhole fits any path. It holds half of the largest body, and is the largest that gets a duplicate.
+	// MinWhole fits any path. It holds half of the largest body.
 	MinWhole = 768
 	// SafeWhole fills 1280 bytes through the relay over IPv6. It is assumed until a path has been probed.
 	SafeWhole = 1188
@@ -34,8 +34,9 @@ type sizing struct {
 	token       uint64 // of the probe in flight, or 0
 	sentAt      time.Duration
 
-	known   bool
-	beganAt time.Duration
+	known bool
+	// beganAt is when it last looked upwards, checkedAt downwards, and lostAt when a frame was last missed.
+	beganAt, checkedAt, lostAt time.Duration
 }
 
 func (p *Path) ceiling() int {
@@ -62,6 +63,8 @@ func (s *Set) driveSizing(now time.Duration, p *Path) (busy bool) {
 		*z = sizing{running: true, beganAt: now, low: MinWhole, high: p.ceiling(), guesses: [2]int{p.ceiling(), SafeWhole}}
 	case s.bigAt > z.beganAt && now-z.beganAt >= resizeInterval:
 		*z = sizing{running: true, beganAt: now, low: MinWhole, high: p.ceiling(), guesses: [2]int{p.Whole(), p.Whole() + 1}, known: true}
+	case now-s.bigAt < usedFor && z.lostAt > z.checkedAt && now-z.checkedAt >= resizeAfterLoss && p.Whole() > MinWhole:
+		*z = sizing{running: true, beganAt: z.beganAt, checkedAt: now, low: MinWhole, high: p.Whole(), guesses: [2]int{p.Whole(), SafeWhole}, known: true}
 	default:
 		return false
 	}
@@ -72,9 +75,10 @@ func (s *Set) driveSizing(now time.Duration, p *Path) (busy bool) {
 		}
 		if z.token = 0; z.tries >= p.evidence(now) {
 			z.high, z.tries = z.size-1, 0
-			if p.Whole() > z.high {
-				p.whole.Store(int32(z.low))
-			}
+		}
+		// Halves do no harm, so they need not wait for proof.
+		if z.tries != 1 && p.Whole() >= z.size {
+			p.whole.Store(int32(z.low))
 		}
 	}
 	if z.low >= z.high {

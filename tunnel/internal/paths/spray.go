@@ -16,7 +16,7 @@ const sprayGap = 20 * time.Minute
 func (s *Set) driveSpray(now time.Duration) (busy bool) {
 	here, there := s.local.offer, s.search.remote
 	i := slices.IndexFunc(there.endpoints, punch.BehindNAT)
-	needless := here.hostsRelay || there.hostsRelay || slices.ContainsFunc(s.direct(), func(p *Path) bool { return p.up })
+	needless := here.hostsRelay || there.hostsRelay || slices.ContainsFunc(s.direct, func(p *Path) bool { return p.up })
 	switch {
 	case i < 0 || needless || here.symmetric == there.symmetric || !s.maySpray(there.endpoints[i]):
 		s.spray = punch.Spray{}

@@ -20,6 +20,9 @@ const (
 
 	// A path in use is pinged this often, but only twice after a lone packet.
 	pingInUse = 100 * time.Millisecond
+	// With more than crowd members in use, a path on which the member's traffic keeps coming needs fewer.
+	crowd       = 4
+	pingInCrowd = time.Second
 	// The standby is kept fresh enough to be trusted with duplicates.
 	pingStandby = 500 * time.Millisecond
 	// Idle paths are pinged for the status, and to hold their NAT mappings, which
@@ -41,9 +44,8 @@ const (
 
 	// Traffic that pauses for less than this is still in progress.
 	usedFor = 500 * time.Millisecond
-	// A game that speaks TCP stays under this rate. A transfer's queues have drained after bulkFor.
-	bulkBytesPerSecond = 100_000
-	bulkFor            = 2 * time.Second
+	// A transfer's queues have drained after this time.
+	bulkFor = 2 * time.Second
 
 	// A path must stay the better one for this long to be chosen.
 	leadFor = 2 * time.Second
@@ -74,8 +76,9 @@ const (
 	punchGap   = 15 * time.Second
 	punchBurst = 8
 
-	// A path that carries big packets has its size checked this often.
-	resizeInterval = 10 * time.Second
+	// A path that carries big packets has its size checked this often, and sooner after a loss.
+	resizeInterval  = 10 * time.Second
+	resizeAfterLoss = 300 * time.Millisecond
 )
 
 // doubled returns first doubled n times, up to limit.

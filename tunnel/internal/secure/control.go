@@ -93,11 +93,12 @@ func (m *Mesh) Poll(now time.Duration) (datagrams []Datagram, news News, within 
 		m.tickAt = min(m.tickAt, now+paths.BusyTick)
 	}
 	m.ticking.Store(m.tickAt-now <= paths.BusyTick)
+	dueAt := min(m.tickAt, m.driveRepairs(now))
 	m.control.Flush()
 	m.news.RelaysQuiet = m.local.TakeRelaysQuiet()
 	datagrams, news = m.outbox, m.news
-	if m.outbox, m.news = nil, (News{}); m.tickAt != never {
-		within = m.tickAt - now
+	if m.outbox, m.news = nil, (News{}); dueAt != never {
+		within = dueAt - now
 	}
 	return datagrams, news, within
 }

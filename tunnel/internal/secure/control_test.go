@@ -13,8 +13,7 @@ import (
 
 // openOnly is the packet path, while the control goroutine is busy elsewhere.
 func (n *node) openOnly(d datagram) (delivered bool) {
-	_, delivered = n.Open(n.now(), link.Through(0).WithSeat(subnet.Number(d.from)), append(make([]byte, FrameOffset, 2048), d.frame...), FrameOffset)
-	return delivered
+	return len(n.Open(n.now(), link.Through(0).WithSeat(subnet.Number(d.from)), append(make([]byte, FrameOffset, 2048), d.frame...), FrameOffset)) > 0
 }
 
 func TestJunkCannotCrowdOutAMembersWord(t *testing.T) {
@@ -135,7 +134,7 @@ func TestThePacketPathRunsWhileTheListChanges(t *testing.T) {
 		alice.poll()
 	}
 	discard := func(datagrams [][]byte, _ []link.Endpoint) int { return len(datagrams) }
-	hub.sender.send, hub.forwarder.send, hub.config.Dropped = discard, discard, func(string) {}
+	hub.sender.send, hub.answerer.send, hub.config.Dropped = discard, discard, func(string) {}
 	var control sync.WaitGroup
 	control.Go(func() {
 		for i := range 200 {
@@ -146,12 +145,12 @@ func TestThePacketPathRunsWhileTheListChanges(t *testing.T) {
 		}
 	})
 	for _, d := range *tape {
-		message, ok := hub.Open(s.now, link.At(d.via), append(make([]byte, FrameOffset, 2048), d.frame...), FrameOffset)
-		if ok && !subnet.IsMember(message.From) {
-			t.Errorf("a packet came from %v", message.From)
+		messages := hub.Open(s.now, link.At(d.via), append(make([]byte, FrameOffset, 2048), d.frame...), FrameOffset)
+		if len(messages) > 0 && !subnet.IsMember(messages[0].From) {
+			t.Errorf("a packet came from %v", messages[0].From)
 		}
 		hub.Flush()
-		hub.sender.QueueAll(KindPacket, paths.Datagram, nil)
+		hub.sender.QueueAll(hub.now(), KindPacket, nil)
 	}
 	control.Wait()
 }

@@ -53,18 +53,15 @@ func (m *Mesh) forward(now time.Duration, from *peer, frameType byte, body []byt
 		!from.forwarded.Take(now, pace.Cost(size, forwardRatePerMember), burst) || !m.forwarded.Take(now, pace.Cost(size, forwardRate), burst) {
 		return dropNoForwarding
 	}
-	s := m.forwarder
+	s := m.answerer
 	s.dataType = frameType
 	datagram, way := s.nest(to, kindForwarded, uint8(from.number.Load()), body[1:])
-	if datagram == nil {
+	if s.dataType = typeData; datagram == nil {
 		return dropNoForwarding
 	}
 	s.datagrams, s.to = append(s.datagrams, datagram), append(s.to, way)
 	return ""
 }
-
-// Flush sends what Open has forwarded.
-func (m *Mesh) Flush() { m.forwarder.Flush() }
 
 // rankForwarders tells each member's paths who reaches it, by the sum of the two round trips.
 func (m *Mesh) rankForwarders(now time.Duration) {

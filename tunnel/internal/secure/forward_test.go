@@ -111,7 +111,7 @@ func TestAForwarderGivesNoMoreThanItsCapAndKeepsRoomForGames(t *testing.T) {
 	for range seconds * time.Second / simStep {
 		for _, sender := range spokes[1:] {
 			for range 5 {
-				sender.sender.QueueBulk(spokes[0].address, make([]byte, 1400))
+				sender.sender.Queue(sender.now(), spokes[0].address, KindPacket, paths.Bulk, make([]byte, 1400))
 			}
 			sender.sender.Flush()
 		}
@@ -156,12 +156,12 @@ func TestForwardingAllocatesNothing(t *testing.T) {
 		frame = buffer[:FrameOffset+copy(buffer[FrameOffset:], datagrams[0][DirectHeaderSize:])]
 		return 1
 	}
-	alice.sender.send, hub.forwarder.send = pass, pass
+	alice.sender.send, hub.answerer.send = pass, pass
 	allocations := testing.AllocsPerRun(100, func() {
 		alice.send(bob, body)
 		hub.Open(s.now, link.At(alice.endpoint()), frame, FrameOffset)
 		hub.Flush()
-		if _, ok := bob.Open(s.now, link.At(hub.endpoint()), frame, FrameOffset); !ok {
+		if len(bob.Open(s.now, link.At(hub.endpoint()), frame, FrameOffset)) != 1 {
 			t.Fatal("it did not arrive")
 		}
 	})
@@ -177,7 +177,7 @@ func TestSizingAPathThroughAMemberIsNoLossOnItsHops(t *testing.T) {
 	s.filter = func(d datagram) bool { return d.size+28 <= pppoe || d.from != bob.address && d.to != bob.address }
 	s.run(8 * time.Second)
 	for _, pair := range [][2]*node{{bob, hub}, {hub, bob}, {alice, bob}, {bob, alice}} {
-		if path := pair[0].Path(s.now, pair[1].address); path.Loss > 0 || path.Via != 0 && path.MTU != paths.MaxMemberWhole-(1500-pppoe) {
+		if path := pair[0].Path(s.now, pair[1].address); path.Out.Rate() > 0 || path.Via != 0 && path.MTU != paths.MaxMemberWhole-(1500-pppoe) {
 			t.Errorf("%s to %s: %+v", pair[0].name, pair[1].name, path)
 		}
 	}
@@ -187,7 +187,7 @@ func TestAMatchOnDirectPathsCostsItsStandbyForwardersLittle(t *testing.T) {
 	s, _, _ := star(t, 6, 0)
 	forwarded := 0
 	for _, n := range s.order {
-		n.forwarder.send = func(datagrams [][]byte, to []link.Endpoint) int {
+		n.answerer.send = func(datagrams [][]byte, to []link.Endpoint) int {
 			forwarded += len(datagrams)
 			return n.Send(datagrams, to)
 		}
@@ -195,7 +195,7 @@ func TestAMatchOnDirectPathsCostsItsStandbyForwardersLittle(t *testing.T) {
 	const seconds, pairs = 6, 15
 	for range seconds * 20 {
 		for _, n := range s.order {
-			n.sender.QueueAll(KindPacket, paths.Datagram, []byte{1})
+			n.sender.QueueAll(n.now(), KindPacket, []byte{1})
 			n.sender.Flush()
 		}
 		s.run(5 * simStep)

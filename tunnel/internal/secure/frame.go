@@ -51,9 +51,20 @@ const (
 	// KindGames lists the games that the sender hosts.
 	KindGames
 
-	// flagTwice is added to those kinds in a frame that is sent twice.
+	// A run holds several bodies of those kinds, and an acknowledgement answers it. A repair is a run with no new one.
+	kindRun
+	kindRepair
+	kindAck
+
+	// flagTwice is added to all of these in a frame that is sent on two paths.
 	flagTwice Kind = 0x40
 )
+
+// isCounted says which frames measure a path's loss. Repairs crowd into its outages, and would overstate it.
+func (k Kind) isCounted() bool { return k != kindRepair && (k < kindPing || k == kindPath) }
+
+// isGames reports the kinds whose loss a game sees.
+func (k Kind) isGames() bool { return k == KindPacket || k == KindEthernet }
 
 // The kinds that it keeps to itself. Others are ignored, which leaves room for more.
 const (

@@ -21,8 +21,9 @@ func FuzzOpen(f *testing.F) {
 		f.Add(d.frame, []byte{byte(kindHead), byte(KindPacket), 1}, []byte{byte(kindTail), 2}, false)
 	}
 	room := netip.MustParseAddr("::ffff:10.80.0.9").AsSlice()
-	f.Add([]byte{}, slices.Concat([]byte{byte(kindPath), 3, 1, 0, 0, 0, 1, 1}, room, []byte{0, 80}), []byte("\x89\x01token678"), true)
-	f.Add([]byte{}, []byte("\x89\x02token678\x01\x00\x00\x00"), []byte{byte(KindPacket | flagTwice), 1}, true)
+	f.Add([]byte{}, slices.Concat([]byte{byte(kindPath), 3, 1, 0, 0, 0, 1, 1}, room, []byte{0, 80}), []byte("\x89\x01token678\x0cfourfour"), true)
+	f.Add([]byte{}, []byte("\x89\x02token678\x03fourfourfour"), []byte{byte(KindPacket | flagTwice), 1}, true)
+	f.Add([]byte{}, []byte("\x06\x02\x00\x01\x01\x00a\x01\x00\x01\x01\x00b"), []byte("\x08\x09\x00\x00\x00\x01\x00"), true)
 	for kind := kindForward; kind <= kindFirst; kind++ {
 		f.Add([]byte{stepHello}, append([]byte{byte(kind), 2}, make([]byte, 71)...), append([]byte{byte(kind), 3}, make([]byte, 18)...), true)
 	}

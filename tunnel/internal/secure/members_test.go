@@ -9,7 +9,6 @@ import (
 
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
-	"github.com/ghostlan/ghostlan/tunnel/internal/paths"
 )
 
 func TestSomeoneWhoIsNotOnTheListGetsOnlyNotes(t *testing.T) {
@@ -21,7 +20,7 @@ func TestSomeoneWhoIsNotOnTheListGetsOnlyNotes(t *testing.T) {
 	tape := s.record()
 	s.run(2 * time.Second)
 	outsider.send(alice, []byte("let me in"))
-	alice.sender.QueueAll(KindPacket, paths.Datagram, []byte("lobby"))
+	alice.sender.QueueAll(alice.now(), KindPacket, []byte("lobby"))
 	alice.SendNote(outsider.id, []byte("list"))
 	outsider.SendNote(alice.id, []byte("card"))
 	s.run(time.Second)

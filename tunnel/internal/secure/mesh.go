@@ -38,7 +38,7 @@ type Config struct {
 }
 
 // Mesh has two sides. Open, Flush, Reaches, Whole and the Senders are the packet path,
-// which takes no lock. All else belongs to the one goroutine that calls Poll.
+// which takes no lock on a clean line. All else belongs to the one goroutine that calls Poll.
 // Every now counts from this member's start.
 type Mesh struct {
 	config    Config
@@ -56,7 +56,11 @@ type Mesh struct {
 
 	// The goroutine that calls Open owns these.
 	openNonce nonce
-	forwarder *Sender
+	// answerer sends what is forwarded, and the acknowledgements and repairs that frames call for.
+	answerer  *Sender
+	messages  []Message
+	run       [paths.MaxWhole]byte
+	ack       [ackHeaderSize + 2*maxRun]byte
 	forwarded pace.Meter
 
 	signals, handshakes chan signal
@@ -64,6 +68,8 @@ type Mesh struct {
 	woken               atomic.Bool
 	// ticking is set while Poll is due within paths.BusyTick, when no packet need wake its thread.
 	ticking atomic.Bool
+	// repairing is set while Poll is due within lastChance.
+	repairing atomic.Bool
 
 	tickAt  time.Duration // never while the timers are not running
 	outbox  []Datagram
@@ -103,7 +109,7 @@ func New(config Config) (*Mesh, error) {
 		return nil, err
 	}
 	m.present.Store(new([]netip.Addr))
-	m.control, m.forwarder = m.NewSender(), m.NewSender()
+	m.control, m.answerer = m.NewSender(), m.NewSender()
 	m.control.send = m.collect
 	var seed [32]byte
 	rand.Read(seed[:])

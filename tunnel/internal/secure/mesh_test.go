@@ -34,8 +34,8 @@ func TestAFullRoomStartsAtOnceWithOneHandshakeForEachPair(t *testing.T) {
 	s.list()
 	s.run(200 * time.Millisecond)
 	sender := s.order[7]
-	sender.sender.QueueAll(KindPacket, paths.Datagram, []byte("a secret payload"))
-	sender.sender.QueueAll(KindEthernet, paths.Datagram, []byte("for TAP members only"))
+	sender.sender.QueueAll(sender.now(), KindPacket, []byte("a secret payload"))
+	sender.sender.QueueAll(sender.now(), KindEthernet, []byte("for TAP members only"))
 	sender.sender.Flush()
 	s.run(time.Second)
 	for _, n := range s.order {
@@ -317,7 +317,7 @@ func TestNothingIsSentToAnAddressThatAGameHasTaken(t *testing.T) {
 	alice, bob := s.pair()
 	alice.SetRoster(alice.now(), Roster{Self: alice.address, Strangers: []netip.Addr{bob.address, subnet.Host(9)}, Online: true})
 	tape := s.record()
-	alice.sender.QueueAll(KindPacket, paths.Datagram, []byte{1})
+	alice.sender.QueueAll(alice.now(), KindPacket, []byte{1})
 	alice.send(bob, []byte{1})
 	if s.run(time.Minute); slices.ContainsFunc(*tape, func(d datagram) bool { return d.from == alice.address }) {
 		t.Error("a frame was sent")

@@ -70,3 +70,6 @@ func (m *Mesh) Path(now time.Duration, address netip.Addr) paths.Report {
 
 // TakeOverBudget counts the duplicates that were left out since the last call.
 func (m *Mesh) TakeOverBudget() uint64 { return m.local.TakeOverBudget() }
+
+// BulkRate is that of paths.Local. The packet path calls it.
+func (m *Mesh) BulkRate() int { return m.local.BulkRate() }

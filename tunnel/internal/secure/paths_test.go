@@ -46,15 +46,15 @@ func TestEverySizeCrossesADirectPathOnce(t *testing.T) {
 		bob.received, s.flying = nil, nil
 		alice.local.Tick(s.now + time.Duration(size)*time.Second) // for a full budget
 		alice.send(bob, body)
-		frames := 1
-		if size <= paths.MinWhole || size > paths.MaxWhole {
-			frames = 2 // a copy, or halves
+		frames, flying := 1, s.flying
+		if size <= paths.MaxRelayWhole || size > paths.MaxWhole {
+			frames = 2 // a duplicate through the relay, or halves
 		}
-		for _, d := range s.flying {
+		for _, d := range flying {
 			s.deliver(d)
 		}
-		if len(s.flying) != frames || len(bob.received) != 1 || !bytes.Equal(bob.received[0], body) {
-			t.Fatalf("size %d went in %d frames and arrived %d times", size, len(s.flying), len(bob.received))
+		if len(flying) != frames || len(bob.received) != 1 || !bytes.Equal(bob.received[0], body) {
+			t.Fatalf("size %d went in %d frames and arrived %d times", size, len(flying), len(bob.received))
 		}
 	}
 	if len(bob.drops) > 0 {

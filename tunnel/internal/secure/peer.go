@@ -28,7 +28,7 @@ type peer struct {
 	id    roomkey.ID
 	paths *paths.Set
 
-	// The packet path uses these without a lock.
+	// The packet path uses these. Only the keeper has a lock.
 	current atomic.Pointer[session] // the one to send with, or nil
 	heard   atomic.Int64            // when a frame last opened
 	// number is the last byte of its room address, or 0 if it is no member.
@@ -36,6 +36,7 @@ type peer struct {
 	// seat is where its frames through the relay come from, or 0.
 	seat      atomic.Uint32
 	forwarded pace.Meter
+	keeper    keeper
 	// halves belongs to the goroutine that calls Open.
 	halves *halves
 

@@ -3,6 +3,7 @@ package secure
 import (
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/ghostlan/ghostlan/internal/link"
 	"github.com/ghostlan/ghostlan/internal/link/udp"
@@ -25,12 +26,14 @@ type Sender struct {
 	mesh  *Mesh
 	send  func(datagrams [][]byte, to []link.Endpoint) int
 	nonce nonce
-	// dataType is typeData, but within QueueBulk.
+	// dataType is typeData, but while a packet of a transfer is queued.
 	dataType byte
 	// Each of these datagrams is in a buffer of its own.
 	datagrams [][]byte
 	to        []link.Endpoint
 	used      int
+	run       [paths.MaxWhole]byte
+	missing   [maxKept]*kept
 	buffers   [senderBatch][frameStart + dataOverhead + paths.MaxWhole]byte
 }
 
@@ -44,45 +47,60 @@ func (m *Mesh) NewSender() *Sender {
 
 // Queue seals a body for one member. It reports false if there is no such
 // member, or the body is over MaxBody.
-func (s *Sender) Queue(to netip.Addr, kind Kind, traffic paths.Traffic, body []byte) bool {
+func (s *Sender) Queue(now time.Duration, to netip.Addr, kind Kind, traffic paths.Traffic, body []byte) bool {
 	p := s.mesh.member(to)
 	session := p.sendable()
 	if session == nil || len(body) > MaxBody || (kind == KindEthernet && !session.ethernet) {
 		return false
 	}
-	first, second := p.paths.Route(traffic, len(body))
-	switch form := s.mesh.form(); {
-	case second != nil:
-		// The same bytes go twice, so the replay window lets exactly one through.
-		buffer := s.seal(session, session.next(1), []byte{byte(kind | flagTwice)}, body)
-		s.pushCounted(p, first, buffer, form)
-		s.pushCounted(p, second, append(s.next()[:0], buffer...), form)
-	case len(body) <= s.mesh.whole(first):
-		s.pushCounted(p, first, s.seal(session, session.next(1), []byte{byte(kind)}, body), form)
-	default:
-		counter, half := session.next(2), len(body)/2
-		s.pushCounted(p, first, s.seal(session, counter, []byte{byte(kindHead), byte(kind)}, body[:half]), form)
-		s.pushCounted(p, first, s.seal(session, counter+1, []byte{byte(kindTail)}, body[half:]), form)
+	way := *p.paths.Way()
+	if traffic == paths.Bulk {
+		s.dataType = typeBulk // the receiver may let others overtake it
+	} else if kind.isGames() {
+		p.paths.CountPacket()
 	}
+	if traffic != paths.Game {
+		way.Second, way.Repair = nil, false
+	}
+	switch p.paths.Sending(traffic, len(body)); {
+	case way.Repair && s.keep(now, p, session, &way, kind, body):
+	case len(body) <= s.mesh.whole(way.First):
+		s.queueWhole(p, session, &way, session.next(1), kind, body)
+	default:
+		counter, half, form := session.next(2), len(body)/2, s.mesh.form()
+		s.pushCounted(p, way.First, s.seal(session, counter, []byte{byte(kindHead), byte(kind)}, body[:half]), form)
+		s.pushCounted(p, way.First, s.seal(session, counter+1, []byte{byte(kindTail)}, body[half:]), form)
+	}
+	s.dataType = typeData
 	return true
 }
 
-// QueueBulk is Queue for a packet of a bulk transfer, which the receiver may let others overtake.
-func (s *Sender) QueueBulk(to netip.Addr, packet []byte) bool {
-	s.dataType = typeBulk
-	queued := s.Queue(to, KindPacket, paths.Stream, packet)
-	s.dataType = typeData
-	return queued
+func (s *Sender) queueWhole(p *peer, session *session, way *paths.Way, counter uint64, kind Kind, body []byte) {
+	form, twice := s.mesh.form(), way.Second != nil && len(body) <= s.mesh.whole(way.Second) && s.mesh.local.MayDuplicate(way.Second, len(body))
+	push := func(path *paths.Path, buffer []byte) {
+		if kind.isCounted() {
+			path.CountSent()
+		}
+		s.push(p, path.Endpoint, buffer, form)
+	}
+	if !twice {
+		push(way.First, s.seal(session, counter, []byte{byte(kind)}, body))
+		return
+	}
+	// The same bytes go twice, so the replay window lets exactly one through.
+	buffer := s.seal(session, counter, []byte{byte(kind | flagTwice)}, body)
+	push(way.First, buffer)
+	push(way.Second, append(s.next()[:0], buffer...))
 }
 
-// QueueAll seals a body for every member that takes its kind. Each gets a
+// QueueAll seals a game's body for every member that takes its kind. Each gets a
 // unicast, so that no stranger in the room is sent anything. Those who are
 // reached directly in one of the networks are left out.
-func (s *Sender) QueueAll(kind Kind, traffic paths.Traffic, body []byte, except ...netip.Prefix) {
+func (s *Sender) QueueAll(now time.Duration, kind Kind, body []byte, except ...netip.Prefix) {
 	for _, address := range *s.mesh.present.Load() {
 		p := s.mesh.member(address)
 		if p != nil && !slices.ContainsFunc(except, func(network netip.Prefix) bool { return network.Contains(p.paths.Primary().Addr.Addr()) }) {
-			s.Queue(address, kind, traffic, body)
+			s.Queue(now, address, kind, paths.Game, body)
 		}
 	}
 }
@@ -171,7 +189,7 @@ func (s *Sender) wrap(p *peer, way link.Endpoint, buffer []byte, form ghost.Form
 			way.Seat = uint8(p.seat.Load())
 		}
 		if own := uint8(s.mesh.seat.Load()); own != 0 && way.Seat != 0 && !s.mesh.strangers[way.Seat].Load() {
-			return ghost.WrapGame(buffer, subnet.Host(way.Seat), subnet.Host(own), form), way.WithSeat(0)
+			return ghost.WrapGame(buffer, subnet.OnLine(way.Seat, way.ToSecond), subnet.Host(own), form), way.WithSeat(0)
 		}
 	case way.Kind == link.Member:
 		if way.Seat == 0 && p != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/ghostlan/ghostlan/internal/link"
 	"github.com/ghostlan/ghostlan/internal/link/udp"
 	"github.com/ghostlan/ghostlan/internal/meet/punch"
+	"github.com/ghostlan/ghostlan/internal/pace"
 	"github.com/ghostlan/ghostlan/internal/room/roomkey"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
@@ -28,8 +29,8 @@ type sim struct {
 	order  []*node
 	names  map[roomkey.ID]string
 
-	delay, jitter time.Duration
-	loss          float64
+	grain, delay, jitter time.Duration
+	loss                 float64
 	// plain relays are not known to take trimmed datagrams, and strict ones drop them.
 	plain, strict bool
 	// direct lets members reach each other at node.endpoint, and relayDown only there.
@@ -63,6 +64,9 @@ type node struct {
 	sender            *Sender
 	received          [][]byte
 	drops             map[string]int
+	// rate, if not 0, is its uplink's in bytes a second.
+	rate          int
+	queue, busyTo time.Duration
 }
 
 func (n *node) endpoint() netip.AddrPort {
@@ -70,7 +74,7 @@ func (n *node) endpoint() netip.AddrPort {
 }
 
 func newSim(t testing.TB, seed uint64) *sim {
-	return &sim{t: t, random: rand.New(rand.NewPCG(seed, 1)), nodes: map[netip.Addr]*node{}, names: map[roomkey.ID]string{}, delay: 2 * simStep, redundancy: paths.Off}
+	return &sim{t: t, random: rand.New(rand.NewPCG(seed, 1)), nodes: map[netip.Addr]*node{}, names: map[roomkey.ID]string{}, grain: simStep, delay: 2 * simStep, redundancy: paths.Off}
 }
 
 // start puts a member at 10.80.0.host, in place of any that was there.
@@ -178,6 +182,13 @@ func (n *node) poll() {
 
 func (s *sim) launch(d datagram) {
 	d.due = s.now + s.delay + time.Duration(s.random.Float64()*float64(s.jitter))
+	if n := s.nodes[d.from]; n != nil && n.rate > 0 {
+		if n.busyTo > s.now+n.queue {
+			return
+		}
+		n.busyTo = max(n.busyTo, s.now) + pace.Cost(d.size+28, n.rate)
+		d.due += n.busyTo - s.now
+	}
 	if (s.filter == nil || s.filter(d)) && s.random.Float64() >= s.loss {
 		s.flying = append(s.flying, d)
 	}
@@ -190,7 +201,7 @@ func (s *sim) deliver(d datagram) {
 		if d.via.IsValid() {
 			via = link.At(d.via)
 		}
-		if message, ok := n.Open(n.now(), via, buffer, FrameOffset); ok {
+		for _, message := range n.Open(n.now(), via, buffer, FrameOffset) {
 			n.received = append(n.received, message.Buffer[Headroom:])
 		}
 		n.Flush()
@@ -199,7 +210,7 @@ func (s *sim) deliver(d datagram) {
 }
 
 func (s *sim) step() {
-	s.now += simStep
+	s.now += s.grain
 	flying := s.flying
 	s.flying = nil
 	for _, d := range flying {
@@ -215,7 +226,7 @@ func (s *sim) step() {
 }
 
 func (s *sim) run(d time.Duration) {
-	for range d / simStep {
+	for range d / s.grain {
 		s.step()
 	}
 }
@@ -230,7 +241,7 @@ func (s *sim) within(limit time.Duration, what string, done func() bool) {
 }
 
 func (n *node) send(to *node, body []byte) {
-	n.sender.Queue(cmp.Or(to.listedAs, to.address), KindPacket, paths.Datagram, body)
+	n.sender.Queue(n.now(), cmp.Or(to.listedAs, to.address), KindPacket, paths.Game, body)
 	n.sender.Flush()
 }
 

@@ -78,7 +78,14 @@ func TestTheWireFormatIsAsDocumented(t *testing.T) {
 	data("\x80\x01in ")
 	data("\x81halves")
 	data("\x8ca note")
-	if string(plaintext) != "\x85" || string(bytes.Join(bob.received, []byte("|"))) != "whole|in halves" || len(bob.news.Notes) != 1 {
+	outward.SetNonce(7) // the run's two packets have 5 and 6
+	ack := data("\x06\x02\x00\x01\x02\x00in\x01\x00\x01\x05\x00a run")
+	data("\x07\x02\x00\x01\x05\x00a run")
+	inward.SetNonce(uint64(binary.LittleEndian.Uint32(ack[6:])))
+	if opened, err := inward.Decrypt(nil, ack[:10], ack[10:]); err != nil || string(opened) != "\x08\x07\x00\x00\x00\x02\x00\x01\x00" {
+		t.Errorf("the acknowledgement is %x: %v", opened, err)
+	}
+	if string(plaintext) != "\x85" || string(bytes.Join(bob.received, []byte("|"))) != "whole|in halves|in|a run" || len(bob.news.Notes) != 1 {
 		t.Errorf("the pong is %x; Bob got %q and %v", plaintext, bob.received, bob.news.Notes)
 	}
 	if data("\x86"); len(bob.names()) != 0 {

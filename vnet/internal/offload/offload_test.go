@@ -48,6 +48,21 @@ func TestGamesOvertakeACopyWhichKeepsItsOrder(t *testing.T) {
 	}
 }
 
+func TestALargeWriteWaitsForOneFrameOfEachCopy(t *testing.T) {
+	var frames [][]byte
+	var turns [3][][]byte
+	for _, copying := range []flow{{tcp: true, port: 445}, {tcp: true, port: 446}} {
+		for turn := range turns {
+			segments, frame := copying.write(5000, 1400)
+			frames, turns[turn] = append(frames, frame), append(turns[turn], segments...)
+		}
+	}
+	game, frame := (&flow{tcp: true, port: 25565}).write(3000, 1400)
+	if got := split(1500, append(frames, frame)...); !equal(got, slices.Concat(turns[0], game, turns[1], turns[2])) {
+		t.Errorf("wrong order: %.24x", got)
+	}
+}
+
 func TestTheBacklogIsBounded(t *testing.T) {
 	var s Splitter
 	_, frame := new(flow).write(2, 1)

@@ -7,10 +7,10 @@ const backlogSize = 64
 
 // Splitter turns frames into packets, and lets games overtake bulk transfers. A frame
 // that needs splitting is bulk, and waits in a backlog with whatever follows it
-// in its flow. All else passes at once. So the kernel's queue, which is first in
+// in its flow. Flows take turns there, a frame each. All else passes at once. So the kernel's queue, which is first in
 // and first out, can be emptied faster than a bulk transfer is sent on.
 type Splitter struct {
-	backlog []bulk
+	backlog, later []bulk
 	// spare buffers are used last in, first out, so that few are ever made.
 	spare [][]byte
 }
@@ -66,10 +66,23 @@ func (s *Splitter) Next(out []byte) (packetSize int) {
 		packetSize, last = first.segment(out)
 	}
 	if last {
-		s.spare = append(s.spare, first.frame[:HeaderSize+maxPacket])
-		s.backlog = slices.Delete(s.backlog, 0, 1)
+		s.endTurn()
 	}
 	return packetSize
+}
+
+// endTurn removes the first frame, and puts the rest of its flow behind all others.
+func (s *Splitter) endTurn() {
+	done := s.backlog[0]
+	s.spare, s.later = append(s.spare, done.frame[:HeaderSize+maxPacket]), s.later[:0]
+	s.backlog = slices.DeleteFunc(slices.Delete(s.backlog, 0, 1), func(other bulk) bool {
+		if !done.sameFlow(other) {
+			return false
+		}
+		s.later = append(s.later, other)
+		return true
+	})
+	s.backlog = append(s.backlog, s.later...)
 }
 
 func (b *bulk) packet() []byte { return b.frame[HeaderSize:] }

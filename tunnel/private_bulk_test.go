@@ -35,12 +35,15 @@ func TestOnlyABulkTransferIsMarkedAsBulk(t *testing.T) {
 			}
 		}
 		expect("a request", segment(50000, 100), false)
+		for range 14 {
+			expect("a large write", segment(50000, 1100), false)
+		}
 		expect("a bulk transfer", segment(50000, 1100), true)
 		expect("a bulk transfer in halves", segment(50000, 1500), true)
 		expect("its small end", segment(50000, 100), true)
 		expect("a TCP game", segment(50001, 100), false)
 		expect("a UDP game", udpPacket(self, 50000, bob, 25565, make([]byte, 1100)), false)
-		time.Sleep(bulkLifetime)
+		time.Sleep(250 * time.Millisecond)
 		synctest.Wait()
 		expect("a later request", segment(50000, 100), false)
 	})
