@@ -76,7 +76,7 @@ func SetProfile(name string, values map[string]string) (Profile, error) {
 func (f *file) save(data []byte, values map[string]string) (Profile, error) {
 	data, dropped, err := f.edit(data, values)
 	if err == nil {
-		err = writeFile(f.path, orDefaults(data))
+		err = writeFile(f.path, f.orDefaults(data))
 	}
 	if err != nil {
 		return Profile{}, err
@@ -87,11 +87,15 @@ func (f *file) save(data []byte, values map[string]string) (Profile, error) {
 }
 
 // orDefaults fills a file whose last key has gone, since an empty one counts as damaged.
-func orDefaults(data []byte) []byte {
-	if document.Blank(data) {
+func (f *file) orDefaults(data []byte) []byte {
+	switch {
+	case !document.Blank(data):
+		return data
+	case f.format == document.JSON:
+		return []byte("{}\n")
+	default:
 		return []byte("# Every setting has its default.\n")
 	}
-	return data
 }
 
 func writeFile(path string, data []byte) error {

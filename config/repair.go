@@ -69,7 +69,7 @@ func ReviseProfile(name string, changes map[string]string) (Profile, error) {
 		}
 		repaired, _, err := target.edit(read.base, values)
 		if err == nil {
-			err = target.mistake(orDefaults(repaired))
+			err = target.mistake(target.orDefaults(repaired))
 		}
 		if err == nil {
 			err = writeFile(target.path+keptEnding, data)
@@ -136,6 +136,9 @@ func (f *file) study() (data []byte, read reading, err error) {
 		if note := read.take(entry, entries); note != "" {
 			read.Notes = append(read.Notes, fmt.Sprintf("line %d %s", entry.Line, note))
 		}
+	}
+	if document.Blank(data) {
+		read.Notes = []string{"the file is empty, so every setting has its default"}
 	}
 	return data, read, nil
 }

@@ -35,7 +35,7 @@ room = ""
 
 func TestARepairKeepsEverySettingAndTheOldFile(t *testing.T) {
 	for name, broken := range map[string]string{
-		"misspelt.toml": "# ours\nrealy = 'club.example'\nroom = '007'\nroom_password = 'a b: c'\nallow = [445, 446]\nwibble = 1\n",
+		"misspelt.toml": "# ours\nrelai = 'club.example'\nroom = '007'\nroom_password = 'a b: c'\nallow = [445, 446]\nwibble = 1\n",
 		"unquoted.toml": "[ghostlan]\r\nrelay = club.example\r\nroom = 007\r\npassword = a b: c\r\nallow = [\r\n 445, # files\r\n 446\r\n]\r\n",
 		"chat.toml":     "```toml\nrelay = “club.example”\nroom: 007\npassword = “a b: c” # ours\nallow = 445, 446\nhave fun!\n```\n",
 		"twice.toml":    "relay = 'club.example'\nroom = '007'\nroom = 'B'\npassword = \"a b\\u003a c\"\nallow = [445, 446]\n",
@@ -66,6 +66,15 @@ func TestARepairSaysWhatItChangesAndKeepsComments(t *testing.T) {
 	saved, _ := ReviseProfile("p", nil)
 	wantEqual(t, saved.Notes, []string{"line 2 has a misspelt key, and is read as room", "line 3 is no setting, and is left out"})
 	wantContents(t, saved.Path, "# ours\nroom = \"A\"\n")
+}
+
+func TestARepairOfAnEmptyFileSaysThatNothingIsLeft(t *testing.T) {
+	for _, name := range []string{"p.toml", "p.yaml", "p.json"} {
+		useFolder(t, texts{name: ""})
+		if saved, err := ReviseProfile("p", nil); err != nil || saved.Problem != nil || len(saved.Notes) != 1 {
+			t.Errorf("%s: %+v, %v", name, saved, err)
+		}
+	}
 }
 
 func TestARepairThatWouldHaveToGuessWritesNothing(t *testing.T) {

@@ -172,13 +172,13 @@ func (d *Daemon) begin(asked control.ConnectRequest) (c *connection, left string
 			takeRelay(&request, have)
 			request.Host = have.Host
 		}
-		differs := conflict(have, request)
-		if (asked.Switch || asked.Rejoin) && leadsElsewhere(have, request) || asked.Rejoin && differs != nil || amends(asked) {
+		switch differs := conflict(have, request); {
+		case amends(asked), asked.Rejoin && differs != nil, (asked.Switch || asked.Rejoin) && leadsElsewhere(have, request):
 			present.stop()
 			previous, left = present.fallBack(), have.Room
-		} else if differs != nil {
+		case differs != nil:
 			return nil, "", differs
-		} else if present.addCaller() {
+		case present.addCaller():
 			return present, "", nil
 		}
 	}

@@ -22,7 +22,7 @@ func TestBrokenProfilesHaveAWayOut(t *testing.T) {
 			}
 		}
 	}
-	write("default.toml", "nmae = 'Alice'\n")
+	write("default.toml", "naem = 'Alice'\n")
 	write("syntax.toml", "relay = club.example\nroom = FRIDAY\npassword = "+password+"\ngame_port = doom\n")
 	write("two.toml", "room = 'A'\n")
 	write("two.yaml", "room: B\n")
@@ -31,7 +31,7 @@ func TestBrokenProfilesHaveAWayOut(t *testing.T) {
 
 	t.Log("the doctor finds a misspelt key, and has the button that mends it")
 	page.click("Doctor")
-	page.see("Found 1 problem", `the key "nmae" is unknown`)
+	page.see("Found 1 problem", `the key "naem" is unknown`)
 	page.click("Repair the profile")
 	page.seeValue("Your name", "Alice")
 	page.click("Save")
