@@ -117,6 +117,20 @@ func adapterAddresses(pc *lab.Host, name string) (addresses []netip.Addr) {
 	return addresses
 }
 
+func TestTheFirstInAPasswordRoomKeepsItsAddress(t *testing.T) {
+	t.Parallel()
+	l := lab.New(t)
+	relay := l.Host("relay").StartRelay()
+	alice, bob := withPassword(l.Player("alice"), goodPassword), withPassword(l.Player("bob"), goodPassword)
+	for _, room := range []string{"ONE", "TWO", "THREE"} { // each has new keys, by which a tie would go
+		first := alice.Connect(relay.Address(), room)
+		expectFailure(t, bob.TryConnect(relay.Address(), room, "--address", first.Address.String()), "address_taken", 1)
+		if now := alice.Status(); now.Address != first.Address {
+			t.Errorf("alice has moved from %v to %v", first.Address, now.Address)
+		}
+	}
+}
+
 func TestAPlayerGetsItsLastAddressBack(t *testing.T) {
 	t.Parallel()
 	lab.OnBothRelays(t, func(t *testing.T, l *lab.Lab, relay *lab.Relay) {
