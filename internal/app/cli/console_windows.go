@@ -2,6 +2,8 @@ package cli
 
 import (
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/windows"
@@ -32,7 +34,11 @@ func init() {
 	// Cobra shows this, and waits for Enter, in place of any command that Explorer
 	// starts. One with arguments is from a shortcut, and is meant to run.
 	cobra.MousetrapHelpText, cobra.MousetrapDisplayDuration = "", 0
-	if len(os.Args) == 1 {
+	switch {
+	case len(os.Args) > 1:
+	case strings.EqualFold(filepath.Base(os.Args[0]), "ghostlanw.exe"): // it has no console to show help in
+		os.Args = append(os.Args, "ui", "--detach")
+	default:
 		cobra.MousetrapHelpText = doubleClickHelp
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
 )
 
-const noHome = skipped("This PC is on no IPv4 network.")
+const errNoHome = skipped("This PC is on no IPv4 network.")
 
 var (
 	anywhere = netip.IPv4Unspecified()
@@ -162,7 +162,7 @@ func (r *rig) tryClosedPort(ctx context.Context) (string, error) {
 func (r *rig) tryHomeAddress(ctx context.Context) (string, error) {
 	home, ok := homeAddress()
 	if !ok {
-		return "", noHome
+		return "", errNoHome
 	}
 	undo := r.adapter.Include(home)
 	if undo == nil {
@@ -213,7 +213,7 @@ func (r *rig) tryCapture(ctx context.Context) (string, error) {
 func (r *rig) tryDetour(ctx context.Context) (string, error) {
 	home, ok := homeAddress()
 	if !ok {
-		return "", noHome
+		return "", errNoHome
 	} else if r.capture == nil || !r.capture.Detour() {
 		return "", skipped("Only Windows has a second way to games' searches.")
 	}

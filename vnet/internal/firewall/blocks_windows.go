@@ -22,7 +22,8 @@ const (
 )
 
 const (
-	anyProtocol = 256
+	anyProtocol                = 256
+	edgeTraversal, deferToUser = "EdgeTraversalOptions", 3
 	// A PC has some hundreds.
 	maxRules = 1 << 15
 )
@@ -65,7 +66,13 @@ func Unblock(profile Profile, program string) error {
 			if !strings.EqualFold(block.Program, program) {
 				return nil
 			}
-			return put(rule, "RemoteAddresses", strangers) // a listed rule is changed in place
+			// Each change is checked and stored at once, and a rule that defers to the user may name no addresses.
+			if options, _ := get(rule, edgeTraversal); options == int32(deferToUser) {
+				if _, err := oleutil.PutProperty(rule, edgeTraversal, 0); err != nil {
+					return err
+				}
+			}
+			return put(rule, "RemoteAddresses", strangers)
 		})
 	})
 }
