@@ -203,8 +203,13 @@ func TestProfilesTheLobbyAndAClickedInvite(t *testing.T) {
 	page.click("Doctor")
 	page.see("Leave the room, and reconnect with “Game port” set to 2342")
 	page.click("Set “Game port” to 2342")
-	page.see("UDP 2342")
-	page.seePing("bob")
+	page.see("Open, not encrypted · UDP 2342")
+	page.click("More about this room")
+	page.click("Room settings…")
+	page.write("Your name", "Alice")
+	page.click("Reconnect")
+	page.seeRow("Alice", "You")
+	page.see("Room DOOM", "Open, not encrypted · UDP 2342")
 
 	t.Log("a profile is deleted only after a question")
 	page.click("More")
@@ -242,7 +247,9 @@ func TestAFullRoomOfHostileNames(t *testing.T) {
 	}
 
 	t.Log("the plot breaks where nothing was measured")
+	page.seeRow(hostileNames[0], "Direct · 2.0% loss")
 	page.click("Details of " + hostileNames[0])
+	page.see("20% out, 8.0% in", "0% out, 2.0% in", "Standing by")
 	const line = "document.querySelector('.ping').getAttribute('d')"
 	page.waitFor(line + ".includes('L')")
 	outage := fullRoom()

@@ -40,6 +40,9 @@ func fullRoom() control.Status {
 		if i < len(hostileNames) {
 			peer.Name, peer.DNSName = hostileNames[i], fmt.Sprintf("wwwwwwwwwwwwwwww-%d.ghost.internal", i)
 		}
+		if i == 0 {
+			peer.Loss, peer.LossIn, peer.GameLoss, peer.GameLossIn, peer.SecondLine = new(0.2), new(0.08), new(0.0), new(0.02), "standby"
+		}
 		if i == 9 {
 			peer.Path, peer.Via = control.PathMember, hostileNames[1]
 		}

@@ -57,7 +57,7 @@ func TestPictureOfARoom(t *testing.T) {
 		pc.ConnectInvite(invite, dht...)
 	}
 	alice.MustRun("ghostlan", "connect", "LANPARTY") // and back, so that nobody is marked as new
-	alice.MustRun("ghostlan", "connect", "FRIDAY")
+	alice.MustRun("ghostlan", append([]string{"connect", "FRIDAY"}, dht...)...)
 	alice.WaitForPeers(4)
 	eve.Disconnect()
 	_, url := startUI(alice)

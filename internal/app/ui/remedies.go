@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"regexp"
@@ -44,6 +45,8 @@ var (
 		"packet_too_big":     hostPrivate,
 	}
 
+	setLabels = map[string]string{"dht default": "Turn the DHT on", "direct true": "Turn direct paths on"}
+
 	portAdvice = regexp.MustCompile(`press “((Allow|Unblock) (\d+/(?:tcp|udp)))”`)
 	// allowCommand is how the doctor words a port that nobody has asked for yet.
 	allowCommand = regexp.MustCompile("run `ghostlan allow (\\d+/(?:tcp|udp))`")
@@ -72,7 +75,8 @@ func (r Remedies) remediesFor(code fault.Code, fix string) []remedy {
 	for _, set := range setAdvice.FindAllStringSubmatch(fix, -1) {
 		for _, key := range config.Keys() {
 			if label(key.Name) == set[1] {
-				found = append(found, remedy{Label: "Set “" + set[1] + "” to " + set[2], Action: "set", Key: key.Name, Value: set[2]})
+				text := cmp.Or(setLabels[key.Name+" "+set[2]], "Set “"+set[1]+"” to "+set[2])
+				found = append(found, remedy{Label: text, Action: "set", Key: key.Name, Value: set[2]})
 			}
 		}
 	}

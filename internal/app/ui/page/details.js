@@ -8,14 +8,24 @@ import { lossText, pathMeaning, pathText, pingText, unknown } from './path.js';
 import { drawChart, pingsOf } from './plot.js';
 import { state } from './state.js';
 
+/** @type {Record<string, string>} */
+const secondLines = { in_use: 'In use', standby: 'Standing by' };
+
+/** @param {?number} out @param {?number} back */
+const bothWays = (out, back) => (out === null && back === null ? unknown : `${lossText(out)} out, ${lossText(back)} in`);
+
 /** @param {api.Peer} peer @param {number[]} pings @returns {[string, string][]} */
 function connectionFacts(peer, pings) {
+  const isPrivate = state.view.status?.private;
   return [
     ['Path', pathText(peer)],
     ['Ping', pings.length ? `${pingText(Math.min(...pings))} to ${pingText(Math.max(...pings))}` : unknown],
-    ['Loss', lossText(peer.loss)],
+    // An open room measures only the way there and back, and repairs nothing.
+    ['Loss on the line', isPrivate ? bothWays(peer.loss, peer.loss_in) : lossText(peer.loss)],
+    ['Loss in the game', isPrivate ? bothWays(peer.game_loss, peer.game_loss_in) : ''],
     ['Largest packet', peer.mtu === null ? unknown : `${peer.mtu} bytes`],
-    ['Small packets go', peer.redundant ? 'Twice' : 'Once'],
+    ['Packets go', peer.redundant ? 'More than once' : 'Once'],
+    ['Second line', secondLines[peer.second_line ?? ''] ?? ''],
   ];
 }
 

@@ -4,7 +4,7 @@ import { button, capitalise, make } from './dom.js';
 import { state } from './state.js';
 
 /** @type {Record<string, string>} */
-const choiceNames = { true: 'On', false: 'Off', tun: 'TUN', tap: 'TAP' };
+const choiceNames = { true: 'On', false: 'Off', tun: 'TUN', tap: 'TAP', udp: 'UDP', tls: 'TLS' };
 
 /** What was typed into forms that were closed unfinished, by their names. @type {Map<string, Record<string, string>>} */
 const drafts = new Map();

@@ -4,7 +4,7 @@ import { Details } from './details.js';
 import { copyButton } from './dialog.js';
 import { button, byID, fill, make, tag } from './dom.js';
 import { ago, nameNode, nameText } from './names.js';
-import { lossText, pathText, pingText, toneOf } from './path.js';
+import { feltLoss, lossText, pathText, pingText, toneOf } from './path.js';
 
 /**
  * What a row shows. Only a private room has a listing, and only another member who is present is a peer.
@@ -20,8 +20,9 @@ function standing({ self, peer, listing }, status) {
   if (self) return ['This PC', '', status.state === 'connected' ? 'good' : 'warn'];
   if (!peer) return [ago(listing?.last_seen) ? `Away, last seen ${ago(listing?.last_seen)}` : 'Away', '', ''];
   if (peer.reachable === false || (cutOff && (peer.path === 'relay' || status.error?.code === 'offline'))) return ['No answer', 'bad', 'bad'];
-  const lossy = toneOf(peer.loss, 0.01, 0.05);
-  return [pathText(peer) + (lossy && ` · ${lossText(peer.loss)} loss`), lossy, peer.reachable === null && status.state !== 'connected' ? 'warn' : 'good'];
+  const loss = feltLoss(peer);
+  const lossy = toneOf(loss, 0.01, 0.05);
+  return [pathText(peer) + (lossy && ` · ${lossText(loss)} loss`), lossy, peer.reachable === null && status.state !== 'connected' ? 'warn' : 'good'];
 }
 
 /** One member. It is updated in place, so that a button in it keeps the focus. */

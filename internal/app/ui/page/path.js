@@ -26,3 +26,9 @@ export const pathText = ({ path, via }) => (paths[path]?.[0] ?? path) + (via ? `
 
 /** @param {api.Peer} peer */
 export const pathMeaning = ({ path, reachable }) => (reachable === false ? 'This member does not answer on any path. Their PC may be asleep or offline.' : paths[path]?.[1]);
+
+/** The worse way's loss: what a game has seen after repairs, or without one the line's. @param {api.Peer} peer */
+export function feltLoss(peer) {
+  const known = [peer.game_loss ?? peer.loss, peer.game_loss_in ?? peer.loss_in].filter((loss) => loss !== null);
+  return known.length > 0 ? Math.max(...known) : null;
+}
