@@ -98,7 +98,9 @@ func TestTrayOutlastsTheServiceAndWaitsForATray(t *testing.T) {
 	pc.StartDaemon()
 	d.click("Copy invite")
 	d.hears("notice The invite was not copied: This desktop has no tool for the clipboard")
-	l.Eventually("the page opens instead", func() bool { return strings.HasPrefix(pc.Run("cat", "/var/lib/home/opened").Stdout, "http://127.0.0.1:") })
+	l.Eventually("the page opens instead", func() bool {
+		return strings.HasPrefix(pc.Run("cat", "/var/lib/home/opened").Stdout, "http://127.0.0.1:")
+	})
 	for child := range strings.FieldsSeq(pc.MustRun("sh", "-c", fmt.Sprintf("cat /proc/%d/task/*/children", d.app.PID()))) {
 		pc.Run("sh", "-c", "kill "+child) // the page's server has left the tray's session
 	}

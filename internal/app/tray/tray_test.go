@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/goleak"
+
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
@@ -36,6 +38,9 @@ func asking(ports ...uint16) (requests []control.Request) {
 func doom(host netip.Addr) control.Game {
 	return control.Game{Member: "bob", Game: "Doom", Address: host, Port: 2342}
 }
+
+// Every command links the tray's libraries, the daemon too.
+func TestLinkingTheTrayStartsNothing(t *testing.T) { goleak.VerifyNone(t) }
 
 func TestEachPieceOfNewsIsToldOnce(t *testing.T) {
 	var h herald
