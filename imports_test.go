@@ -23,7 +23,7 @@ var layers = [][]string{
 	{"internal/daemon", "internal/app/doctor", "internal/app/service"},
 	{"internal/app/entry"},
 	{"internal/room/."}, // that package alone: those inside it are leaves
-	{"internal/control"},
+	{"internal/control", "internal/fleet"},
 	{"config", "relayclient", "tunnel", "vnet"},
 }
 

@@ -29,12 +29,13 @@ const (
 
 // Invite is all that a friend needs to join a room. docs/protocol.md gives its format.
 type Invite struct {
-	Relay    string // host:port, or "" for a room without one, which has a Ticket
+	Relay    string // host:port, several with commas, or "" for a room without one, which has a Ticket
 	Room     string
 	GamePort uint16           // 0 if not stated
 	Secret   []byte           // nil for an open room, else 16 bytes
 	RelayID  string           // 16 hex digits, or ""
 	Fallback []netip.AddrPort // at most 4 numeric addresses of the same relay
+	Fleet    []netip.AddrPort // at most 4 addresses of the relays that have the room, if Relay stands for several
 	TLSPort  uint16           // 0 if the relay serves no TLS
 	TLSPin   []byte           // nil, or a SHA-256 hash
 	Token    string           // the relay's access token, or ""
@@ -59,7 +60,7 @@ func ParseInvite(text string) (Invite, error) {
 }
 
 // Encode writes the invite as one word that no shell needs quotes for. It
-// refuses addresses that cannot work on a friend's PC, and leaves out the Members that do not fit.
+// refuses addresses that cannot work on a friend's PC, and leaves out the further relays and the Members that do not fit.
 func (i Invite) Encode() (string, error) {
 	relay, err := i.check()
 	if err != nil {
@@ -85,12 +86,12 @@ func (s spelling) read() (invite Invite, clean string, err error) {
 		return Invite{}, "", err
 	}
 	invite.Room = s.room
-	if kind != kindRelayless || s.relay != noRelay {
+	if kind != kindRelayless || s.relay != noRelay || invite.Relay != "" {
 		relay, err := readRelay(s.relay)
 		if err != nil || kind == kindRelayless {
 			return Invite{}, "", errAltered
 		}
-		invite.Relay = relay.String()
+		invite.Relay = relay.String() + invite.Relay
 	}
 	if _, err := invite.check(); err != nil {
 		return Invite{}, "", err
@@ -120,7 +121,7 @@ func readRelay(text string) (hostport.Endpoint, error) {
 	return hostport.Parse(text, ghost.DefaultPort)
 }
 
-// check returns the parsed relay, if there is one. Its errors continue "an invite that ...".
+// check returns the first relay, if there is one. Its errors continue "an invite that ...".
 func (i Invite) check() (relay hostport.Endpoint, err error) {
 	owned := i.Ticket.Number != 0
 	switch {
@@ -136,13 +137,10 @@ func (i Invite) check() (relay hostport.Endpoint, err error) {
 		if relay, err = i.checkRelay(); err != nil {
 			return relay, err
 		}
-	case i.RelayID+i.Token != "" || len(i.Fallback)+len(i.TLSPin) > 0 || i.TLSPort != 0:
+	case i.RelayID+i.Token != "" || len(i.Fallback)+len(i.Fleet)+len(i.TLSPin) > 0 || i.TLSPort != 0:
 		return relay, fault.New(fault.BadUsage, "describes a relay, but names none").Fix("ask the host for another")
 	}
-	addresses := slices.Concat(i.Fallback, i.Members)
-	if addr, ok := relay.Numeric(); ok {
-		addresses = slices.Insert(addresses, 0, addr)
-	}
+	addresses := slices.Concat(i.Fallback, i.Fleet, i.Members)
 	if at := slices.IndexFunc(addresses, leadsNowhere); at >= 0 {
 		return relay, unreachable(addresses[at].String())
 	}
@@ -150,11 +148,20 @@ func (i Invite) check() (relay hostport.Endpoint, err error) {
 }
 
 func (i Invite) checkRelay() (hostport.Endpoint, error) {
-	relay, err := hostport.Parse(i.Relay, ghost.DefaultPort)
+	relays, err := hostport.ParseList(i.Relay, ghost.DefaultPort)
+	if err != nil {
+		return hostport.Endpoint{}, fmt.Errorf("has a bad relay: %w", err)
+	}
+	relay := relays[0]
+	for _, each := range relays {
+		if addr, numeric := each.Numeric(); numeric && leadsNowhere(addr) {
+			return relay, unreachable(addr.String())
+		} else if strings.HasSuffix("."+each.Host, ".localhost") {
+			return relay, unreachable(each.Host)
+		}
+	}
 	id, idErr := hex.DecodeString(i.RelayID)
 	switch {
-	case err != nil:
-		return relay, fmt.Errorf("has a bad relay: %w", err)
 	case strings.HasSuffix(relay.Host, ipv6Suffix):
 		return relay, fault.Newf(fault.BadUsage, "names a host ending in %s, which marks an address", ipv6Suffix).Fix("use another name")
 	case idErr != nil || len(id) != 0 && len(id) != relayIDSize:
@@ -163,10 +170,8 @@ func (i Invite) checkRelay() (hostport.Endpoint, error) {
 		return relay, fault.Newf(fault.BadUsage, "has a TLS pin of %d bytes", len(i.TLSPin)).Fix("it takes %d", tlsPinSize)
 	case !validAccessToken(i.Token):
 		return relay, fault.New(fault.BadUsage, "has a bad access token").Fix("it takes up to %d ASCII characters", maxAccessToken)
-	case len(i.Fallback) > maxInviteFallbacks:
-		return relay, fault.Newf(fault.BadUsage, "has %d fallback addresses", len(i.Fallback)).Fix("it takes at most %d", maxInviteFallbacks)
-	case strings.HasSuffix("."+relay.Host, ".localhost"):
-		return relay, unreachable(relay.Host)
+	case max(len(i.Fallback), len(i.Fleet)) > maxInviteFallbacks:
+		return relay, fault.Newf(fault.BadUsage, "has %d fallback addresses", max(len(i.Fallback), len(i.Fleet))).Fix("it takes at most %d", maxInviteFallbacks)
 	}
 	return relay, nil
 }

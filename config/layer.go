@@ -125,7 +125,7 @@ func fileLayer(path string, entries []document.Entry) (layer, error) {
 }
 
 func (l layer) setEntry(key rule, entry document.Entry) error {
-	text, err := entry.Text(key.List)
+	text, err := entry.Text(key.List || key.Name == keyRelay)
 	switch {
 	case err != nil:
 		return l.fail(key.Name, err)

@@ -85,8 +85,9 @@ func merge(layers []layer) (Settings, error) {
 	settings.RelayNamed = strongest(layers, keyRelay) >= 0 && settings.Relay != ""
 	// A forged invite could name a trusted relay, and draw the player's token to an address of its own.
 	if settings.Token != invite.Token {
-		invite.Fallback = nil
+		invite.Fallback, invite.Fleet = nil, nil
 	}
+	settings.Fleet = invite.Fleet
 	for _, addr := range invite.Fallback {
 		if !slices.Contains(settings.Fallback, addr.String()) {
 			settings.Fallback = append(settings.Fallback, addr.String())

@@ -19,7 +19,7 @@ import (
 //	default  the value if no source gives one
 //	secret   it is never shown, nor passed as a flag
 type Settings struct {
-	Relay     string   `json:"relay" kind:"relay" help:"the relay, as {HOST[:PORT]}"`
+	Relay     string   `json:"relay" kind:"relay" help:"the relay, as {HOST[:PORT]}, or several with commas"`
 	Fallback  []string `json:"fallback" kind:"relay_ip" label:"Fallback addresses" help:"numeric {ADDRESSES} of the same relay, for when its name fails"`
 	Resolvers []string `json:"resolvers" kind:"resolver" label:"DNS servers" help:"DNS {SERVERS} to ask when the system's fails, or none (default public ones)"`
 	Invite    string   `json:"invite" kind:"invite" secret:"true" help:"an {INVITE}, which stands for the relay, the room and the secret"`
@@ -39,6 +39,8 @@ type Settings struct {
 	TLSPortNamed bool `json:"-"`
 	// RelayID is 16 hex digits from the invite, or "".
 	RelayID string `json:"-"`
+	// Fleet holds the relays that an invite says the room is on, if Relay stands for several.
+	Fleet []netip.AddrPort `json:"-"`
 	// Secret, Ticket and Members come from a private invite.
 	Secret  []byte           `json:"-"`
 	Ticket  roomkey.Ticket   `json:"-"`

@@ -4,12 +4,15 @@ import (
 	"encoding/base32"
 	"encoding/binary"
 	"encoding/hex"
+	"fmt"
 	"hash/crc32"
 	"math"
 	"net/netip"
 	"strings"
 
 	"github.com/ghostlan/ghostlan/internal/room/roomkey"
+	"github.com/ghostlan/ghostlan/internal/wire/ghost"
+	"github.com/ghostlan/ghostlan/internal/wire/hostport"
 )
 
 // An invite's token is the base32 of:
@@ -39,6 +42,8 @@ const (
 	tagTLSPin   = 5
 	tagAccess   = 6
 	tagMember   = 7
+	tagFleet    = 8
+	tagRelay    = 9
 	// A reader skips an unknown tag below firstRequiredTag, and refuses any other.
 	firstRequiredTag = 0x80
 )
@@ -64,7 +69,7 @@ func (i Invite) tokenBody() []byte {
 	if i.Ticket.Number != 0 {
 		body = append(binary.AppendUvarint(body, uint64(i.Ticket.Number)), i.Ticket.Secret...)
 	}
-	// Only members, which come last, can fail to fit.
+	// What comes last can fail to fit, and a room can be found without it.
 	add := func(tag byte, value []byte) {
 		if len(value) > 0 && len(body)+fieldHeaderSize+len(value) <= maxBodySize {
 			body = append(append(body, tag, byte(len(value))), value...)
@@ -79,6 +84,12 @@ func (i Invite) tokenBody() []byte {
 	add(tagTLSPort, portBytes(i.TLSPort))
 	add(tagTLSPin, i.TLSPin)
 	add(tagAccess, []byte(i.Token))
+	for _, relay := range i.Fleet {
+		add(tagFleet, addressBytes(relay))
+	}
+	for _, relay := range strings.Split(i.Relay, ",")[1:] {
+		add(tagRelay, []byte(strings.TrimSuffix(relay, fmt.Sprint(":", ghost.DefaultPort))))
+	}
 	for _, member := range i.Members {
 		add(tagMember, addressBytes(member))
 	}
@@ -166,11 +177,18 @@ func (i *Invite) readField(tag byte, value []byte, repeated bool) error {
 	switch size := len(value); {
 	case tag >= firstRequiredTag:
 		return errNewer
-	case tag < tagGamePort || tag > tagMember:
+	case tag < tagGamePort || tag > tagRelay:
 	case tag == tagFallback:
 		return readAddress(&i.Fallback, value)
 	case tag == tagMember:
 		return readAddress(&i.Members, value)
+	case tag == tagFleet:
+		return readAddress(&i.Fleet, value)
+	case tag == tagRelay: // the first goes before these
+		relay, err := hostport.Parse(string(value), ghost.DefaultPort)
+		if i.Relay += "," + relay.String(); err != nil {
+			return errAltered
+		}
 	case repeated:
 		return errAltered
 	case tag == tagGamePort && size == portSize:

@@ -21,8 +21,8 @@ import (
 const maxPasswordLength = 256
 
 func normaliseRelay(text string) (string, error) {
-	relay, err := hostport.Parse(text, ghost.DefaultPort)
-	return relay.String(), err
+	relays, err := hostport.ParseList(text, ghost.DefaultPort)
+	return hostport.Join(relays), err
 }
 
 func numericAddress(defaultPort uint16) func(string) (string, error) {

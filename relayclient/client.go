@@ -7,6 +7,7 @@ package relayclient
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"net/netip"
@@ -62,6 +63,10 @@ type Config struct {
 	// Restore marks a membership that a restart interrupted. The client then
 	// never gives up, as it otherwise does before its first success.
 	Restore bool
+	// Movable tells the relay that the caller knows others, and heeds Status.Draining.
+	Movable bool
+	// Events, if not nil, is the channel that Client.Events returns. Clients with one owner may share it.
+	Events chan func()
 }
 
 // Memory is what to store between runs. It holds a secret.
@@ -112,7 +117,7 @@ func New(conn Conn, config Config) (*Client, error) {
 		return nil, err
 	}
 	return &Client{
-		events: make(chan func()), ended: make(chan struct{}), ask: lookup.Ask,
+		events: cmp.Or(config.Events, make(chan func())), ended: make(chan struct{}), ask: lookup.Ask,
 		machine: m, lookups: map[*question]runningLookup{},
 		conn: streamConn, streams: streams{running: map[*stream]*runningStream{}},
 	}, nil
@@ -133,10 +138,18 @@ func (c *Client) Poll() (next time.Time, changed bool, err error) {
 
 // Stop leaves the room, and returns when every stream has closed.
 func (c *Client) Stop() {
+	c.Leave()
+	c.Wait()
+}
+
+// Leave is Stop without the wait.
+func (c *Client) Leave() {
 	c.step(func(time.Time) { c.machine.stop(nil) })
 	close(c.ended)
-	c.workers.Wait()
 }
+
+// Wait is the rest of Stop, for any goroutine.
+func (c *Client) Wait() { c.workers.Wait() }
 
 // Datagram is one that the Conn has received.
 type Datagram struct {

@@ -72,6 +72,7 @@ func (m *machine) extJoin(link *remote, nonce uint64) ghost.ExtJoin {
 	return ghost.ExtJoin{
 		Nonce: nonce, Cookie: link.cookie, FormerID: m.memory.SessionID, Join: m.joinPayload(),
 		MayCreate: m.config.KnowsSecret || m.persistent, Unsure: m.roomKey != nil && !m.config.KnowsSecret, Token: m.config.Relay.Token,
+		Movable: m.config.Movable,
 	}
 }
 
@@ -162,13 +163,14 @@ func (m *machine) answered(now time.Time) {
 }
 
 func (m *machine) handleInfo(now time.Time, payload []byte) {
-	wasExtended, observed := m.relay.extended, m.relay.info.Observed
+	wasExtended, observed, wasDraining := m.relay.extended, m.relay.info.Observed, m.relay.info.Draining
 	if !m.relay.takeInfo(now, payload) {
 		return
 	}
 	m.noteRelay()
 	info := m.relay.info
 	moved := observed != info.Observed
+	m.changed = m.changed || info.Draining != wasDraining
 	switch {
 	case !wasExtended:
 		// Loss had made Ghostlan's relay look like a plain one.

@@ -38,6 +38,8 @@ type Status struct {
 	Contested bool
 	// PrivateTwin means that others use the room's code with a secret that we lack.
 	PrivateTwin bool
+	// Draining means that the relay is about to stop.
+	Draining bool
 
 	RelayAddress netip.AddrPort
 	// RelayAliases are the other addresses that DNS gave along with RelayAddress.
@@ -84,7 +86,7 @@ func (m *machine) status() Status {
 	s.RelayAliases, s.Link = m.memory.RelayAliases, LinkUDP
 	s.TLSPort, s.TLSPin = m.finder.tls.knownPort(), pinBytes(cmp.Or(m.finder.tls.pin, m.finder.tls.announcedPin))
 	if m.connected {
-		s.RTT, s.Observed = m.relay.rtt, m.relay.info.Observed
+		s.RTT, s.Observed, s.Draining = m.relay.rtt, m.relay.info.Observed, m.relay.info.Draining
 	}
 	if second := m.second; second.link != nil {
 		s.SecondObserved, s.SecondJoined = second.link.info.Observed, second.joined

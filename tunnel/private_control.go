@@ -13,7 +13,7 @@ import (
 // signals, when the time that Poll gave has passed, and after any other method in this file.
 
 type (
-	// Roster is the relay's word on a private room. It only suggests whom to meet.
+	// Roster is a relay's word on a private room. It only suggests whom to meet.
 	Roster = secure.Roster
 	// Presence is who has proved to hold a private room's secret.
 	Presence = secure.Presence

@@ -144,7 +144,7 @@ func (p *Private) Deliver(buffers [][]byte, from []Endpoint, offset int) {
 	for i, buffer := range buffers {
 		switch frame := offset + secure.DirectHeaderSize; {
 		case from[i].IsRelay():
-			if game, second, ok := p.unwrap(buffer[offset:], p.mesh.Seat()); ok {
+			if game, second, ok := p.unwrap(buffer[offset:], p.mesh.Seat(from[i].Relay)); ok {
 				via := from[i].WithSeat(subnet.Number(game.From))
 				frame, via.ToSecond = offset+ghost.GameHeaderSize, second
 				p.open(now, self, via, buffer[:frame+len(game.Data)], frame)

@@ -46,9 +46,11 @@ type Service interface {
 // ConnectRequest holds settings, never a path: the daemon opens no file that a user names.
 type ConnectRequest struct {
 	// Without Relay or Listen, the room has no relay. It must then have an owner.
-	Relay     string           `json:"relay,omitempty"`
-	RelayID   string           `json:"relay_id,omitempty"`
-	Fallback  []netip.AddrPort `json:"fallback,omitempty"`
+	Relay    string           `json:"relay,omitempty"`
+	RelayID  string           `json:"relay_id,omitempty"`
+	Fallback []netip.AddrPort `json:"fallback,omitempty"`
+	// Fleet holds the relays that an invite says the room is on.
+	Fleet     []netip.AddrPort `json:"fleet,omitempty"`
 	Resolvers []netip.AddrPort `json:"resolvers,omitempty"`
 	Room      string           `json:"room,omitempty"`
 	Name      string           `json:"name"`
@@ -178,6 +180,8 @@ type Relay struct {
 	// Embedded is set when the relay runs inside this daemon.
 	Embedded bool     `json:"embedded"`
 	RTT      *float64 `json:"rtt_ms"`
+	// Seats lists the relays that this PC is on, if Name stands for a fleet. Their Name is their own.
+	Seats []Relay `json:"seats,omitempty"`
 }
 
 // DHT says how the search for members on the BitTorrent DHT stands.

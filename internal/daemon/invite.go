@@ -1,8 +1,10 @@
 package daemon
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/hex"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -14,6 +16,7 @@ import (
 	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/meet/portmap"
 	"github.com/ghostlan/ghostlan/internal/relay"
+	"github.com/ghostlan/ghostlan/internal/room"
 	"github.com/ghostlan/ghostlan/internal/sys/localnet"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/internal/wire/hostport"
@@ -45,6 +48,9 @@ func (d *Daemon) Invite(ctx context.Context) (control.Invite, error) {
 		return inviteWithoutRelay(request, memberAddresses(view, d.system.addresses(), maxInviteMembers))
 	}
 	request.Ticket, request.Members = view.Ticket, memberAddresses(view, d.system.addresses(), maxInviteMembers-1)
+	if view.InFleet {
+		return inviteToFleet(request, view)
+	}
 	now := view.Relay
 	now.Room, now.RelayID = view.Room, cmp.Or(now.RelayID, request.RelayID)
 	// The advertised name's addresses are what a friend with broken DNS needs.
@@ -58,6 +64,30 @@ func (d *Daemon) Invite(ctx context.Context) (control.Invite, error) {
 	}
 	mapping := c.forwarded.forInvite(ctx)
 	return makeInvite(request, now, d.system.addresses(), mapping)
+}
+
+// inviteToFleet gives the numeric addresses of the relays that have the room, for when DNS fails.
+func inviteToFleet(request control.ConnectRequest, view room.View) (control.Invite, error) {
+	invite := config.Invite{
+		Relay: request.Relay, Room: view.Room, Secret: request.Secret, Ticket: request.Ticket, Token: request.Token,
+		TLSPort: view.Relay.TLSPort, TLSPin: view.Relay.TLSPin,
+	}
+	for _, seat := range view.Seats {
+		if seat.Connected && !seat.Leaving {
+			invite.Fleet = append(invite.Fleet, seat.RelayAddress)
+			if !bytes.Equal(seat.TLSPin, invite.TLSPin) { // a pin holds for the whole fleet
+				invite.TLSPin = nil
+			}
+		}
+	}
+	if invite.Fleet = shareable(invite.Fleet); request.Private {
+		invite.Members = request.Members
+	} else { // one relay's certificate says nothing of the others'. Readers that know no fleet follow the fallback
+		invite.GamePort, invite.Fallback, invite.RelayID = request.GamePort, invite.Fleet, view.Relay.RelayID
+		invite.TLSPin, _ = hex.DecodeString(request.TLSPin)
+	}
+	text, err := invite.Encode()
+	return control.Invite{Invite: text}, err
 }
 
 // makeInvite describes the room as another PC would reach it. own holds this

@@ -93,7 +93,7 @@ func take[T any](field *T, value T, wanted bool) {
 func takeRelay(to *control.ConnectRequest, from control.ConnectRequest) {
 	to.Relay, to.RelayID, to.Fallback, to.Resolvers = from.Relay, from.RelayID, from.Fallback, from.Resolvers
 	to.TLSPort, to.TLSPin, to.NoTLS, to.Token = from.TLSPort, from.TLSPin, from.NoTLS, from.Token
-	to.Listen, to.Advertise = from.Listen, from.Advertise
+	to.Listen, to.Advertise, to.Fleet = from.Listen, from.Advertise, from.Fleet
 }
 
 // isOnRelayOf reports whether the connection, which may be nil, is in the request's room by the relay that it names.

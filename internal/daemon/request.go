@@ -8,6 +8,7 @@ import (
 	"github.com/ghostlan/ghostlan/config"
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/fault"
+	"github.com/ghostlan/ghostlan/internal/fleet"
 	"github.com/ghostlan/ghostlan/internal/relay"
 	"github.com/ghostlan/ghostlan/internal/room/roomkey"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
@@ -66,8 +67,9 @@ func checkRoom(request control.ConnectRequest) error {
 		return fault.Newf(fault.BadUsage, "a private room needs its code, and its secret of %d bytes", roomkey.SecretSize).Fix("give an invite or a password")
 	case (hasOwner(request) || ticket.Secret != nil) && (!hasOwner(request) || len(ticket.Secret) != roomkey.TicketSize || request.Secret == nil):
 		return fault.Newf(fault.BadUsage, "a ticket needs its number, its %d bytes and the room's secret", roomkey.TicketSize).Fix("give an invite")
-	case len(request.Members) > maxMembers || slices.ContainsFunc(request.Members, func(at netip.AddrPort) bool { return !at.IsValid() || at.Port() == 0 }):
-		return fault.Newf(fault.BadUsage, "members is not a list of at most %d addresses with ports", maxMembers).Fix("give an invite")
+	case max(len(request.Members), len(request.Fleet)) > maxMembers ||
+		slices.ContainsFunc(slices.Concat(request.Members, request.Fleet), func(at netip.AddrPort) bool { return !at.IsValid() || at.Port() == 0 }):
+		return fault.Newf(fault.BadUsage, "members or fleet is not a list of at most %d addresses with ports", maxMembers).Fix("give an invite")
 	case !hasRelay(request) && (!hasOwner(request) && !founds(request) || request.Advertise != ""):
 		return fault.New(fault.BadUsage, "only a private room that has an owner, and advertises nothing, can do without a relay").
 			Fix("give a relay to use, or %s for one inside the daemon", fault.Setting("listen"))
@@ -87,15 +89,15 @@ func normaliseRelay(request control.ConnectRequest) (control.ConnectRequest, err
 		}
 	}
 	client := clientConfig(request)
-	if _, err := relayclient.New(nil, client); err != nil {
+	if err := fleet.Check(client); err != nil {
 		return request, err
 	}
-	endpoint, _ := hostport.Parse(client.Relay.Address, ghost.DefaultPort) // New has checked it
+	relays, _ := hostport.ParseList(client.Relay.Address, ghost.DefaultPort) // Check has done so
 	if request.Relay != "" {
-		request.Relay = endpoint.String()
+		request.Relay = hostport.Join(relays)
 	}
 	if request.Advertise != "" {
-		advertised, err := hostport.Parse(request.Advertise, endpoint.Port)
+		advertised, err := hostport.Parse(request.Advertise, relays[0].Port)
 		if err != nil {
 			return request, fault.Wrap(fault.BadUsage, fault.Setting("advertise")+" ", err).About("advertise")
 		}

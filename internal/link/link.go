@@ -35,6 +35,9 @@ type Endpoint struct {
 	ToSecond bool
 }
 
+// MaxRelays is the most that a member is on at once.
+const MaxRelays = 4
+
 // SecondLine is the Socket on this PC's other way out, while it has one.
 const SecondLine = 255
 

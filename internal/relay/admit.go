@@ -6,14 +6,8 @@ import (
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 )
 
-const (
-	// Assigned codes get read aloud, so they avoid 0, O, 1 and I.
-	codeAlphabet = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
-	codeLength   = 6
-
-	// A member that moves goes on sending the old way until our answer reaches it.
-	moveGrace = time.Second
-)
+// A member that moves goes on sending the old way until our answer reaches it.
+const moveGrace = time.Second
 
 // application is a join of either kind, with what the applicant has already:
 // a membership, a hold, or neither.
@@ -89,7 +83,8 @@ func (w *worker) checkLimits(a application, key roomKey) ghost.Verdict {
 		from = a.former.origin()
 	}
 	switch {
-	case !seated && len(w.byID)+len(w.holds.byID) >= w.rules.MaxMembers,
+	case a.former == nil && a.movable && w.draining,
+		!seated && len(w.byID)+len(w.holds.byID) >= w.rules.MaxMembers,
 		!seated && !a.extended && len(w.byID)-len(w.byKey) >= w.rules.MaxPlainMembers:
 		return ghost.RefusedRelayFull
 	case !w.present.admits(from, a.origin(), w.rules.MaxMembersPerAddress):
@@ -132,11 +127,7 @@ func (w *worker) resume(m *member, to presence) {
 
 func (r *Relay) freeCode() string {
 	for {
-		var code [codeLength]byte
-		for i := range code {
-			code[i] = codeAlphabet[r.random.IntN(len(codeAlphabet))]
-		}
-		key := roomKey{code: string(code[:])}
+		key := roomKey{code: ghost.NewRoomCode(r.random.IntN)}
 		if r.rooms[key] == nil && r.holds.byRoom[key] == nil && r.privateCodes[key.code] == 0 {
 			return key.code
 		}

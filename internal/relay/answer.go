@@ -74,7 +74,7 @@ func (w *worker) handleExtHello(from route, sender *member, payload []byte) erro
 	}
 	info := ghost.ExtInfo{
 		Nonce: hello.Nonce, RelayID: w.id, Cookie: w.cookies.issue(w.now, from.endpoint), Observed: from.addr,
-		TLSPort: w.tlsPort, TLSPin: w.tlsPin, TakesSecondLines: true,
+		TLSPort: w.tlsPort, TLSPin: w.tlsPin, TakesSecondLines: true, FleetNews: w.fleetNews(hello),
 	}
 	if sender != nil {
 		info.SessionID, info.PrivateTwin = sender.id, w.hasPrivateTwin(sender.room)

@@ -74,7 +74,7 @@ func (w *worker) handleExtJoin(from route, payload []byte) error {
 	if w.stopped {
 		return nil
 	}
-	m, verdict := w.admitProven(join, presence{route: from, extended: true, key: join.Key, nonce: join.Nonce, provedAt: issued})
+	m, verdict := w.admitProven(join, presence{route: from, extended: true, movable: join.Movable, key: join.Key, nonce: join.Nonce, provedAt: issued})
 	if verdict != ghost.Accepted {
 		w.refuse(from, join.Nonce, verdict)
 		return nil

@@ -39,11 +39,11 @@ type Relay struct {
 	proofs   budget // signatures to check
 
 	// mu guards the rest. Forwarding and keepalives only read.
-	mu      sync.RWMutex
-	random  *rand.Rand
-	stopped bool
-	tlsPort uint16
-	tlsPin  [sha256.Size]byte
+	mu                sync.RWMutex
+	random            *rand.Rand
+	stopped, draining bool
+	tlsPort           uint16
+	tlsPin            [sha256.Size]byte
 	// only, unless it is zero, is the one room that may exist.
 	only  roomKey
 	rooms map[roomKey]*room

@@ -34,6 +34,8 @@ type presence struct {
 	route
 	// extended members joined with ExtJoin, and alone have the fields below.
 	extended bool
+	// movable says that it knows other relays.
+	movable  bool
 	key      ghost.MemberKey
 	nonce    uint64        // of its last join
 	provedAt time.Duration // when the cookie of its last join was issued

@@ -94,6 +94,7 @@ func (r *Relay) drop(why dropReason) { r.counters.drops[why].Add(1) }
 
 // Stats are a relay's present sizes, and its counts since it started.
 type Stats struct {
+	MaxMembers                    int
 	GhostlanMembers, PlainMembers int
 	Rooms                         int
 	HeldSeats, HeldAddresses      int
@@ -105,7 +106,8 @@ type Stats struct {
 // Stats returns a snapshot.
 func (r *Relay) Stats() Stats {
 	s := Stats{
-		Received: r.counters.received.load(), Sent: r.counters.sent.load(),
+		MaxMembers: r.rules.Load().MaxMembers,
+		Received:   r.counters.received.load(), Sent: r.counters.sent.load(),
 		Drops: named(dropNames[:], r.counters.drops[:]), Joins: named(verdictNames[:], r.counters.verdicts[:]),
 	}
 	r.mu.RLock()

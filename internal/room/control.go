@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/ghostlan/ghostlan/internal/link/udp"
 	"github.com/ghostlan/ghostlan/internal/sys/wake"
 	"github.com/ghostlan/ghostlan/relayclient"
 )
@@ -96,12 +95,14 @@ func (r *Room) relayStatus() relayclient.Status {
 // follow brings the members and the View up to date.
 func (r *Room) follow() error {
 	view := View{Relay: r.relayStatus()}
-	if r.hasRelay() {
-		r.link.Relay(0).SetAddress(view.Relay.RelayAddress, view.Relay.RelayID != "")
+	if r.client != nil {
+		view.Seats, view.Main = r.client.Seats()
+		view.InFleet = r.client.IsFleet()
 	}
 	if relay := view.Relay; relay.Connected {
 		address := r.memory.Address
-		r.memory.Memory, r.hadRelay = r.client.Memory(), true
+		r.memory.Memory, r.memory.Fleet = r.client.Memory()
+		r.hadRelay = true
 		r.memory.Hearsay = relay.RelaySource == "fallback" || relay.RelaySource == "cache" && r.memory.Hearsay
 		if r.config.Private { // see preparePrivate
 			r.memory.Secret, r.memory.SessionID, r.memory.Address = nil, 0, address
@@ -137,7 +138,7 @@ func soonest(waits ...time.Duration) (least time.Duration) {
 
 // receiveControl keeps half of the inbox for the relay. Other senders matter only while it is being looked for.
 func (r *Room) receiveControl(from netip.AddrPort, datagram []byte) {
-	crowding := len(r.inbox) >= cap(r.inbox)/2 && !udp.SameEndpoint(from, r.view.Load().Relay.RelayAddress)
+	crowding := len(r.inbox) >= cap(r.inbox)/2 && !r.view.Load().isRelay(from)
 	if crowding || !r.inbox.Put(from, datagram) {
 		r.backlog.Add(1)
 	}

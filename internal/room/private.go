@@ -16,8 +16,8 @@ import (
 	"github.com/ghostlan/ghostlan/internal/room/members"
 	"github.com/ghostlan/ghostlan/internal/room/qos"
 	"github.com/ghostlan/ghostlan/internal/room/roomkey"
+	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
-	"github.com/ghostlan/ghostlan/relayclient"
 	"github.com/ghostlan/ghostlan/tunnel"
 )
 
@@ -183,10 +183,11 @@ func (p *private) member(id roomkey.ID) group.Member {
 
 func (p *private) follow(view *View) (err error) {
 	r, relay := p.room, view.Relay
-	p.followRelay(relay)
+	p.followRelays(view)
 	p.admitMembers()
 	p.presence = p.tunnel.Presence()
 	p.noteOlder()
+	p.tellFleet()
 	p.meeting.forget(func(member string) bool {
 		return !slices.ContainsFunc(p.group.Members(), func(m group.Member) bool { return m.ID.Fingerprint() == member })
 	})
@@ -203,36 +204,52 @@ func (p *private) follow(view *View) (err error) {
 		view.Ticket, _ = p.group.Ticket()
 	}
 	if view.Ready {
-		p.updateTable(relay)
+		p.updateTable(view)
 	}
 	return err
 }
 
-func (p *private) followRelay(relay relayclient.Status) {
-	roster := tunnel.Roster{Self: relay.Address, Online: relay.Connected}
-	for _, m := range relay.Members {
-		switch {
-		case !m.Address.IsValid():
-		case m.Name == roomkey.Marker:
-			roster.Marked = append(roster.Marked, m.Address)
-		default:
-			roster.Strangers = append(roster.Strangers, m.Address)
+func (p *private) followRelays(view *View) {
+	for i, seat := range view.Seats[:p.room.link.Relays()] {
+		roster := tunnel.Roster{Relay: i, Self: seat.Address, Online: seat.Connected, ID: seat.ID, Leaving: seat.Leaving, Vacant: !seat.Taken && (i > 0 || view.InFleet)}
+		for _, m := range seat.Members {
+			switch {
+			case !m.Address.IsValid():
+			case m.Name == roomkey.Marker:
+				roster.Marked = append(roster.Marked, m.Address)
+			default:
+				roster.Strangers = append(roster.Strangers, m.Address)
+			}
 		}
+		p.tunnel.SetRoster(roster)
 	}
-	if p.tunnel.SetRoster(roster); p.relayLink != relay.Link {
-		p.relayLink = relay.Link
+	if p.relayLink != view.Relay.Link {
+		p.relayLink = view.Relay.Link
 		p.tunnel.NetworkChanged()
 	}
 }
 
+func (p *private) tellFleet() {
+	var members [][]ghost.RelayID
+	for _, peer := range p.presence.Peers {
+		if peer.Answers {
+			members = append(members, peer.Relays)
+		}
+	}
+	if p.room.client != nil {
+		p.room.client.SetMembers(members)
+	}
+}
+
 // updateTable also has the names of those who are away kept from the home's DNS server.
-func (p *private) updateTable(relay relayclient.Status) {
+func (p *private) updateTable(view *View) {
+	relay := view.Relay
 	var present []members.Member
 	var labels []string
 	for _, m := range p.group.Members() {
 		member := members.Member{ID: m.ID, Name: m.Name, Label: m.Label, Address: m.Address, Self: m.ID == p.id, SessionID: relay.SessionID}
 		if peer, ok := p.peer(m.ID); ok {
-			member.SessionID = p.sessionID(relay, peer)
+			member.SessionID = p.sessionID(view, peer)
 			present = append(present, member)
 		} else if member.Self {
 			present = append(present, member)
@@ -254,9 +271,9 @@ func (p *private) peer(id roomkey.ID) (tunnel.Peer, bool) {
 }
 
 // sessionID outlasts a member's absence from the roster.
-func (p *private) sessionID(relay relayclient.Status, peer tunnel.Peer) uint32 {
-	for _, m := range relay.Members {
-		if m.Address == peer.Seat && m.Name == roomkey.Marker {
+func (p *private) sessionID(view *View, peer tunnel.Peer) uint32 {
+	for _, m := range view.Relay.Members {
+		if m.Address == peer.Seats[view.Main] && m.Name == roomkey.Marker {
 			return m.SessionID
 		}
 	}

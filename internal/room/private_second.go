@@ -89,7 +89,7 @@ func (m *meeting) openLine(ctx context.Context, line localnet.Line) *secondLine 
 	}
 	s.reach = reach.New(gathering)
 	receivers := udp.Receivers{STUN: s.reach.HandleSTUN, DHT: s.reflected, Control: func(from netip.AddrPort, datagram []byte) {
-		if udp.SameEndpoint(from, r.View().Relay.RelayAddress) && !r.secondInbox.Put(from, datagram) {
+		if r.view.Load().isRelay(from) && !r.secondInbox.Put(from, datagram) {
 			r.backlog.Add(1)
 		}
 	}}

@@ -11,12 +11,15 @@ import (
 	"encoding/json"
 	"log/slog"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/fault"
+	"github.com/ghostlan/ghostlan/internal/fleet"
+	"github.com/ghostlan/ghostlan/internal/link"
 	"github.com/ghostlan/ghostlan/internal/link/udp"
 	"github.com/ghostlan/ghostlan/internal/meet/reach"
 	"github.com/ghostlan/ghostlan/internal/room/members"
@@ -55,6 +58,8 @@ type Memory struct {
 	// Port is the UDP port that was used.
 	Port uint16 `json:"port"`
 	relayclient.Memory
+	// Fleet holds some of the relays that the name stands for, if it does for several.
+	Fleet []fleet.Known `json:"fleet,omitempty"`
 	// Hearsay is set if the relay's address came from a fallback. An invite can name any, so no other room takes it up.
 	Hearsay bool `json:"hearsay,omitempty"`
 	// Labels are the DNS labels that members have had, the latest first.
@@ -78,8 +83,11 @@ type Whereabout struct {
 
 // View is the room at one moment. Nothing in it may be changed.
 type View struct {
-	// Relay is zero in a room that has none.
-	Relay relayclient.Status
+	// Relay is zero in a room that has none. InFleet, it is the one of the Seats that Main gives.
+	Relay   relayclient.Status
+	Seats   [link.MaxRelays]fleet.Seat
+	Main    int
+	InFleet bool
 	// Room is the code, and Address the one that the adapter must have. Both are zero until they are known.
 	Room    string
 	Address netip.Addr
@@ -92,6 +100,11 @@ type View struct {
 	// Ready says that traffic can flow.
 	Ready  bool
 	Memory Memory
+}
+
+// isRelay reports whether the address is that of one of the Seats.
+func (v *View) isRelay(addr netip.AddrPort) bool {
+	return slices.ContainsFunc(v.Seats[:], func(seat fleet.Seat) bool { return udp.SameEndpoint(addr, seat.RelayAddress) })
 }
 
 // kind is all that differs between an open room and a private one. Only the control goroutine calls it.
@@ -134,7 +147,7 @@ type Room struct {
 
 	// The control goroutine owns the rest.
 	// client is nil in a room with no relay, and while relayErr says why its first join has failed.
-	client   *relayclient.Client
+	client   *fleet.Fleet
 	relayErr error
 	// hadRelay is set once the relay has let this session in.
 	hadRelay bool
@@ -156,7 +169,9 @@ func Open(config Config) (_ *Room, err error) {
 	r.view.Store(&View{})
 	r.table.Recall(r.memory.Labels)
 	relays := 0
-	if r.hasRelay() {
+	if r.hasRelay() && config.Private {
+		relays = link.MaxRelays
+	} else if r.hasRelay() {
 		relays = 1
 	}
 	// The same port makes a NAT show the relay, and the members, the same address.
@@ -185,7 +200,7 @@ func (r *Room) hasRelay() bool { return r.config.Client.Relay.Address != "" }
 func (r *Room) newClient(persistent bool) (err error) {
 	config := r.config.Client
 	config.Memory, config.Restore, config.KnowsSecret = r.memory.Memory, persistent, r.memory.KnowsSecret
-	r.client, err = relayclient.New(r.link.Relay(0), config)
+	r.client, err = fleet.New(r.link, fleet.Config{Client: config, Hints: r.config.Fleet, Memory: r.memory.Fleet})
 	return err
 }
 

@@ -3,6 +3,7 @@ package room
 import (
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/fault"
+	"github.com/ghostlan/ghostlan/relayclient"
 )
 
 // A share of fewer packets than this would only mislead.
@@ -20,7 +21,8 @@ func (r *Room) Describe(status *control.Status, ready bool) {
 		now := r.relayStatus()
 		status.Address, status.Activity, status.Error = r.View().Address, now.Activity, fault.From(now.Problem)
 		if relay := status.Relay; relay != nil {
-			relay.Address, relay.Source, relay.Link, relay.ID, relay.RTT = now.RelayAddress, now.RelaySource, now.Link, now.RelayID, control.Measured(now.RTT)
+			describeRelay(relay, now)
+			r.describeSeats(relay)
 		}
 		countDrops(status, "tls_backlog", now.TLSDrops)
 		for _, m := range r.table.Snapshot() {
@@ -35,6 +37,23 @@ func (r *Room) Describe(status *control.Status, ready bool) {
 	if private, ok := r.kind.(*private); ok {
 		private.describeAttempts(status) // this waits for the packet path, as the control goroutine must not
 		private.describeGames(status)
+	}
+}
+
+func describeRelay(relay *control.Relay, now relayclient.Status) {
+	relay.Address, relay.Source, relay.Link, relay.ID, relay.RTT = now.RelayAddress, now.RelaySource, now.Link, now.RelayID, control.Measured(now.RTT)
+}
+
+func (r *Room) describeSeats(relay *control.Relay) {
+	if r.client == nil || !r.client.IsFleet() {
+		return
+	}
+	seats, _ := r.client.Seats()
+	for _, seat := range seats {
+		if seat.Connected {
+			relay.Seats = append(relay.Seats, control.Relay{Name: seat.Name})
+			describeRelay(&relay.Seats[len(relay.Seats)-1], seat.Status)
+		}
 	}
 }
 

@@ -176,6 +176,9 @@ func BenchmarkUpload(tb *testing.B) {
 	play(inRoom, settling)
 	var r report
 	room := play(inRoom, span)
+	for _, player := range players {
+		player.Disconnect()
+	}
 	r.atMost(fmt.Sprintf("the largest upload among 16, kbit/s, beside %.0f on the bare line", play(bare, span/4)), room, 1150)
 	r.print()
 }

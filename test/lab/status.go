@@ -29,6 +29,7 @@ type Status struct {
 		Link    string   `json:"link"`
 		Source  string   `json:"source"`
 		RTT     *float64 `json:"rtt_ms"`
+		Seats   []Seat   `json:"seats"`
 	} `json:"relay"`
 	Peers    []Peer    `json:"peers"`
 	Games    []Game    `json:"games"`
@@ -43,6 +44,12 @@ type Status struct {
 	// Invite and HomeOnly come from host and invite.
 	Invite   string `json:"invite"`
 	HomeOnly bool   `json:"home_only"`
+}
+
+// Seat is a relay of a fleet.
+type Seat struct {
+	Name    string `json:"name"`
+	Address string `json:"address"`
 }
 
 // At is a port at the player's room address.

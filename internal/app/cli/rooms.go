@@ -10,6 +10,7 @@ import (
 
 	"github.com/ghostlan/ghostlan/internal/app/entry"
 	"github.com/ghostlan/ghostlan/internal/fault"
+	"github.com/ghostlan/ghostlan/internal/fleet"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/relayclient"
 )
@@ -46,7 +47,7 @@ func findRooms(ctx context.Context, cmd *cobra.Command, args []string, lan bool)
 	if err != nil {
 		return nil, err
 	}
-	return relayclient.ListRooms(ctx, entry.Relay(settings))
+	return fleet.ListRooms(ctx, entry.Relay(settings))
 }
 
 func printRooms(out io.Writer, rooms []relayclient.Room, lan bool) {

@@ -150,11 +150,17 @@ func relayText(relay *control.Relay, private bool) string {
 		return "on this PC"
 	}
 	text := relay.Name
+	if len(relay.Seats) > 0 {
+		for _, seat := range relay.Seats {
+			text += "\n\t  on " + relayText(&seat, private)
+		}
+		return text
+	}
 	if source := sourceTexts[relay.Source]; source != "" {
 		text += fmt.Sprintf(" at %s (%s)", relay.Address, source)
 	}
 	if relay.Link == relayclient.LinkTLS {
-		text += ", over TLS because UDP does not get through"
+		text += ", over TLS"
 	}
 	if relay.RTT != nil {
 		text += ", " + milliseconds(relay.RTT)

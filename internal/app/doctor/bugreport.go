@@ -103,7 +103,7 @@ func newRedactor(e evidence) redactor {
 		labels[home] = "[home]"
 	}
 	if s := e.settings; s != nil {
-		addHosts("[relay]", s.Relay)
+		addHosts("[relay]", strings.Split(s.Relay, ",")...)
 		addHosts("[stun]", s.STUN...)
 		labels[s.Room], labels[s.RelayID] = "[room]", "[relay id]"
 		for _, secret := range []string{
@@ -117,8 +117,10 @@ func newRedactor(e evidence) redactor {
 		labels[e.status.Room] = "[room]" // an open room's code lets anyone in
 	}
 	if e.status != nil && e.status.Relay != nil {
-		addHosts("[relay]", e.status.Relay.Name)
-		labels[e.status.Relay.ID] = "[relay id]"
+		for _, relay := range append([]control.Relay{*e.status.Relay}, e.status.Relay.Seats...) {
+			addHosts("[relay]", strings.Split(relay.Name, ",")...)
+			labels[relay.ID] = "[relay id]"
+		}
 	}
 	if e.exam != nil {
 		addHosts("[stun]", e.exam.STUN...)

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ghostlan/ghostlan/internal/app/entry"
 	"github.com/ghostlan/ghostlan/internal/fault"
+	"github.com/ghostlan/ghostlan/internal/fleet"
 	"github.com/ghostlan/ghostlan/relayclient"
 )
 
@@ -35,6 +37,7 @@ func findRelay(ctx context.Context, r *Report, e evidence, relay relayclient.Rel
 	// The verdict is connect's own, which knows of tokens, versions and TLS.
 	verdict := make(chan error, 1)
 	go func() { verdict <- tryAsConnect(ctx, e) }()
+	relay = oneOfFleet(ctx, e, relay)
 	ways, surveyErr := relayclient.Survey(ctx, relay)
 	daemonOnUDP := e.connected() && e.status.Relay != nil && e.status.Relay.Link == relayclient.LinkUDP
 	tried := ways
@@ -67,6 +70,31 @@ func findRelay(ctx context.Context, r *Report, e evidence, relay relayclient.Rel
 	return reached
 }
 
+// oneOfFleet returns the relay that the room is on, or else one that answers. A single relay stays as it is.
+func oneOfFleet(ctx context.Context, e evidence, relay relayclient.Relay) relayclient.Relay {
+	if e.connected() && e.status.Relay != nil && len(e.status.Relay.Seats) > 0 {
+		return relayclient.Relay{Address: e.status.Relay.Address.String()}
+	}
+	relays := fleet.Expand(ctx, relay)
+	if len(relays) == 1 {
+		return relays[0]
+	}
+	answering := make(chan relayclient.Relay, len(relays))
+	for _, one := range relays {
+		go func() {
+			if ways, _ := relayclient.Survey(ctx, one); slices.ContainsFunc(ways, relayclient.Attempt.Works) {
+				answering <- one
+			}
+		}()
+	}
+	select {
+	case one := <-answering:
+		return one
+	case <-time.After(time.Second):
+		return relays[0]
+	}
+}
+
 func relayToExamine(e evidence) (relay relayclient.Relay, whyNone fault.Text) {
 	switch {
 	case e.inRoom() && e.exam != nil && e.exam.Relay != nil:
@@ -85,7 +113,7 @@ func tryAsConnect(ctx context.Context, e evidence) error {
 	if e.inRoom() {
 		return nil // the daemon is doing so
 	}
-	_, err := relayclient.ListRooms(ctx, entry.Relay(*e.settings))
+	_, err := fleet.ListRooms(ctx, entry.Relay(*e.settings))
 	if err != nil && ctx.Err() != nil {
 		return fault.Newf(fault.NoAnswer, "no answer from relay %s", e.settings.Relay).Fix("check the address, and that the relay is running")
 	}

@@ -157,7 +157,7 @@ func newRequest(settings config.Settings, private bool) (request control.Connect
 	ways := Relay(settings)
 	if request.NoTLS = ways.NoTLS; settings.Relay != "" { // or else these describe some other relay
 		request.Relay, request.RelayID, request.Fallback, request.Resolvers = ways.Address, ways.ID, ways.Fallback, ways.Resolvers
-		request.TLSPort, request.TLSPin, request.Token = ways.TLSPort, ways.TLSPin, ways.Token
+		request.TLSPort, request.TLSPin, request.Token, request.Fleet = ways.TLSPort, ways.TLSPin, ways.Token, settings.Fleet
 	}
 	if settings.Password != "" {
 		request.Secret = roomkey.Stretch(settings.Password, settings.Room)

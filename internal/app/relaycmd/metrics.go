@@ -84,6 +84,8 @@ func (m *metrics) collect(out chan<- prometheus.Metric) {
 	s := m.server.Stats()
 	labelled(gauge, "build_info", "Always 1.", "version", map[string]uint64{version.String(): 1})
 	labelled(gauge, "members", "Members present.", "kind", map[string]uint64{"ghostlan": uint64(s.GhostlanMembers), "plain": uint64(s.PlainMembers)})
+	single(gauge, "max_members", "The setting of that name.", uint64(s.MaxMembers))
+	single(gauge, "draining", "1 while the relay is stopping.", map[bool]uint64{true: 1}[m.server.Draining()])
 	single(gauge, "rooms", "Rooms with a member.", uint64(s.Rooms))
 	labelled(gauge, "holds", "What is kept for silent members.", "kind", map[string]uint64{"seat": uint64(s.HeldSeats), "address": uint64(s.HeldAddresses)})
 	labelled(counter, "packets_total", "Datagrams.", "direction", map[string]uint64{"in": s.Received.Packets, "out": s.Sent.Packets})

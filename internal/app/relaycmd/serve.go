@@ -71,9 +71,22 @@ func serve(ctx context.Context, source *source, settings settings) error {
 	s.log.Info("listening", "address", s.server.Addr(), "id", id, "version", version.String())
 	select {
 	case <-ctx.Done():
+		stop() // a second signal ends the program at once
+		s.drain()
 		return nil
 	case err := <-failed:
 		return err
+	}
+}
+
+// drain goes on forwarding while a fleet's members move to its other relays.
+func (s *service) drain() {
+	const longest, interval = 10 * time.Second, 100 * time.Millisecond
+	if staying := s.server.Drain(); staying > 0 {
+		s.log.Info("draining", "members", staying)
+	}
+	for end := time.Now().Add(longest); s.server.Drain() > 0 && time.Now().Before(end); {
+		time.Sleep(interval)
 	}
 }
 

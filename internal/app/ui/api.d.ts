@@ -234,6 +234,7 @@ declare namespace api {
     id: string;
     embedded: boolean;
     rtt_ms: number | null;
+    seats?: Relay[];
   }
   interface Remedy {
     label: string;

@@ -7,6 +7,7 @@ import (
 	"github.com/ghostlan/ghostlan/config"
 	"github.com/ghostlan/ghostlan/internal/app/entry"
 	"github.com/ghostlan/ghostlan/internal/control"
+	"github.com/ghostlan/ghostlan/internal/fleet"
 	"github.com/ghostlan/ghostlan/internal/sys/localnet"
 	"github.com/ghostlan/ghostlan/relayclient"
 )
@@ -41,7 +42,7 @@ func findRooms(ctx context.Context, asked roomsRequest) ([]relayclient.Room, err
 	if err != nil {
 		return nil, err
 	}
-	return relayclient.ListRooms(ctx, entry.Relay(settings))
+	return fleet.ListRooms(ctx, entry.Relay(settings))
 }
 
 func isIn(status control.Status, room relayclient.Room) bool {

@@ -66,15 +66,21 @@ func newExtReader(payload []byte) reader {
 }
 
 // ExtHello asks whether a relay is Ghostlan's, and keeps a member alive. It
-// names no room and no player.
+// names no player, and a room only to ask a fleet's relay whether it has that.
 //
-//	| highest version 1 | nonce 8 | zeros 119 |
-type ExtHello struct{ Nonce uint64 }
+//	| highest version 1 | nonce 8 | room 1+8 | tag 32 | zeros |
+type ExtHello struct {
+	Nonce uint64
+	Room  string
+	Tag   RoomTag
+}
 
 // Encode returns the datagram.
 func (h ExtHello) Encode() []byte {
 	w := newExtWriter(TypeExtHello)
 	w.u64(h.Nonce)
+	w.text(h.Room, MaxRoomLength)
+	w.bytes(h.Tag[:])
 	return w.finishAs(Full, extHelloSize)
 }
 
@@ -86,7 +92,23 @@ func DecodeExtHello(payload []byte) (ExtHello, error) {
 	case payload[0] < ExtVersion:
 		return ExtHello{}, ErrVersion
 	}
-	return ExtHello{Nonce: le.Uint64(payload[1:])}, nil
+	hello := ExtHello{Nonce: le.Uint64(payload[1:]), Tag: RoomTag(payload[10+MaxRoomLength:])}
+	if size := payload[9]; size <= MaxRoomLength {
+		hello.Room = string(payload[10:][:size])
+	}
+	return hello, nil
+}
+
+// FleetNews is what members choose among a fleet's relays by.
+type FleetNews struct {
+	// Draining says that the relay is about to stop, and Full that new rooms should go elsewhere.
+	Draining, Full bool
+	// HasRoom is for the room that the ExtHello named. HasGames says that it is open, and has a member who cannot move.
+	HasRoom, HasGames bool
+}
+
+func (n FleetNews) flags() byte {
+	return flagIf(n.Draining, flagDraining) | flagIf(n.Full, flagFull) | flagIf(n.HasRoom, flagHasRoom) | flagIf(n.HasGames, flagHasGames)
 }
 
 // ExtInfo answers an ExtHello.
@@ -105,6 +127,7 @@ type ExtInfo struct {
 	PrivateTwin bool
 	// TakesSecondLines says that the relay knows ExtJoin.SecondLine.
 	TakesSecondLines bool
+	FleetNews
 	// TLSPort is where the relay takes WebSockets, or 0.
 	TLSPort uint16
 	// TLSPin is the SHA-256 pin of its certificate, or zeros if a CA vouches for it.
@@ -125,7 +148,7 @@ func (i ExtInfo) EncodeIn(buf []byte) []byte {
 	addr := i.Observed.Addr().As16()
 	w.bytes(addr[:])
 	w.u16(i.Observed.Port())
-	w.u8(flagIf(i.PrivateTwin, flagPrivateTwin) | flagIf(i.TakesSecondLines, flagTakesSecondLines))
+	w.u8(flagIf(i.PrivateTwin, flagPrivateTwin) | flagIf(i.TakesSecondLines, flagTakesSecondLines) | i.flags())
 	w.u16(i.TLSPort)
 	w.bytes(i.TLSPin[:])
 	return w.finish()
@@ -141,6 +164,7 @@ func DecodeExtInfo(payload []byte) (ExtInfo, error) {
 	i.Observed = netip.AddrPortFrom(netip.AddrFrom16([16]byte(r.take(16))).Unmap(), r.u16())
 	flags := r.u8()
 	i.PrivateTwin, i.TakesSecondLines = flags&flagPrivateTwin != 0, flags&flagTakesSecondLines != 0
+	i.FleetNews = FleetNews{flags&flagDraining != 0, flags&flagFull != 0, flags&flagHasRoom != 0, flags&flagHasGames != 0}
 	i.TLSPort, i.TLSPin = r.u16(), [sha256.Size]byte(r.take(sha256.Size))
 	return i, r.err
 }

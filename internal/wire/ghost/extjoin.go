@@ -10,6 +10,7 @@ const (
 	flagMayCreate = 1 << iota
 	flagUnsure
 	flagSecondLine
+	flagMovable
 )
 
 // ExtJoin joins a room, or resumes the membership that its key holds. The room's
@@ -32,6 +33,8 @@ type ExtJoin struct {
 	Unsure bool
 	// SecondLine asks for another route for a present member, and moves nothing.
 	SecondLine bool
+	// Movable says that the member knows other relays, and will leave one that drains.
+	Movable bool
 	// Token is the relay's access token, if any. Encode sends only a proof of
 	// it, which decoding puts in Proof.
 	Token string
@@ -46,7 +49,7 @@ func (j ExtJoin) Encode(key, roomKey ed25519.PrivateKey) []byte {
 	w.bytes(key[ed25519.SeedSize:])
 	w.u32(j.FormerID)
 	j.Join.write(w)
-	w.u8(flagIf(j.MayCreate, flagMayCreate) | flagIf(j.Unsure, flagUnsure) | flagIf(j.SecondLine, flagSecondLine))
+	w.u8(flagIf(j.MayCreate, flagMayCreate) | flagIf(j.Unsure, flagUnsure) | flagIf(j.SecondLine, flagSecondLine) | flagIf(j.Movable, flagMovable))
 	proof := ProveToken(j.Token, j.Cookie, MemberKey(key[ed25519.SeedSize:]))
 	if roomKey == nil {
 		w.zeros(len(RoomTag{}))
@@ -81,6 +84,7 @@ func DecodeExtJoin(payload []byte) (ExtJoin, error) {
 	}
 	flags := r.u8()
 	j.MayCreate, j.Unsure, j.SecondLine = flags&flagMayCreate != 0, flags&flagUnsure != 0, flags&flagSecondLine != 0
+	j.Movable = flags&flagMovable != 0
 	j.Tag, j.Proof = RoomTag(r.take(len(RoomTag{}))), TokenProof(r.take(len(TokenProof{})))
 	r.take(2 * ed25519.SignatureSize)
 	return j, r.err
@@ -130,6 +134,10 @@ type ExtJoinReply struct {
 const (
 	flagPrivateTwin = 1 << iota
 	flagTakesSecondLines
+	flagDraining
+	flagFull
+	flagHasRoom
+	flagHasGames
 )
 
 // Encode returns the datagram.

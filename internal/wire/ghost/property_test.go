@@ -77,7 +77,7 @@ func TestExtensionsRoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		nonce, cookie := draw[uint64](t), draw[Cookie](t)
 
-		comesBack(t, ExtHello{nonce}, TypeExtHello, ExtHello{nonce}.Encode(), DecodeExtHello)
+		comesBack(t, ExtHello{Room: "SK8", Tag: RoomTag{31: 7}, Nonce: nonce}, TypeExtHello, ExtHello{Room: "SK8", Tag: RoomTag{31: 7}, Nonce: nonce}.Encode(), DecodeExtHello)
 		shutdown := ExtShutdown{nonce, draw[bool](t)}
 		comesBack(t, shutdown, TypeExtShutdown, shutdown.Encode(), DecodeExtShutdown)
 

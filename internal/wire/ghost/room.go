@@ -21,3 +21,13 @@ func NormaliseRoom(text string) string {
 func ValidRoom(code string) bool {
 	return code != "" && len(code) <= MaxRoomLength && NormaliseRoom(code) == code
 }
+
+// NewRoomCode draws one with intN. Codes get read aloud, so it avoids 0, O, 1 and I.
+func NewRoomCode(intN func(int) int) string {
+	const alphabet = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
+	var code [6]byte
+	for i := range code {
+		code[i] = alphabet[intN(len(alphabet))]
+	}
+	return string(code[:])
+}

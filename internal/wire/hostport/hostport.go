@@ -129,3 +129,32 @@ func isLabel(label string) bool {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
 	return label != "" && len(label) <= maxLabelLength && strings.Trim(label, allowed) == ""
 }
+
+// MaxList bounds ParseList.
+const MaxList = 8
+
+// ParseList reads one endpoint, or several between commas, and leaves out repeats.
+func ParseList(text string, defaultPort uint16) (list []Endpoint, err error) {
+	for item := range strings.SplitSeq(strings.TrimRight(text, ", "), ",") {
+		endpoint, err := Parse(strings.TrimSpace(item), defaultPort)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(list, endpoint) {
+			list = append(list, endpoint)
+		}
+		if len(list) > MaxList {
+			return nil, fmt.Errorf("has more than %d entries: give them SRV records under one name", MaxList)
+		}
+	}
+	return list, nil
+}
+
+// Join undoes ParseList.
+func Join(list []Endpoint) string {
+	texts := make([]string, len(list))
+	for i, endpoint := range list {
+		texts[i] = endpoint.String()
+	}
+	return strings.Join(texts, ",")
+}

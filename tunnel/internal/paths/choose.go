@@ -50,6 +50,8 @@ func (p *Path) beats(now time.Duration, other *Path) bool {
 	switch {
 	case p.metered != other.metered:
 		return other.metered
+	case p.use != other.use:
+		return p.use < other.use
 	case ours.Cleaner(theirs):
 		return true
 	case theirs.ClearlyBelow(ours.Tally) && theirs.RTT <= ours.RTT+quality.MaxDetour+tolerance:
@@ -125,13 +127,13 @@ func (s *Set) flee(now time.Duration) {
 func (s *Set) holdContest(now time.Duration) {
 	challenger := s.best(now, func(p *Path) bool {
 		// A transfer makes its own delay on the path that it takes, and would on any other.
-		fair := !s.inBulk(now) || p.rank() > s.primary.rank() || s.primary.metered
-		return fair && p.proven() && !p.onProbation(now) && p.beats(now, s.primary)
+		fair := !s.inBulk(now) || p.rank() > s.primary.rank() || s.primary.metered || s.primary.use != Used
+		return fair && p.proven() && (!p.onProbation(now) || s.primary.use != Used) && p.beats(now, s.primary)
 	})
 	if challenger != s.contest.challenger {
 		s.contest.challenger, s.contest.since = challenger, now
 	}
-	if challenger != nil && !challenger.quiet(now) && (now-s.contest.since >= leadFor || !s.contest.decided && challenger.Kind == link.Direct) {
+	if challenger != nil && !challenger.quiet(now) && (now-s.contest.since >= leadFor || s.primary.use != Used || !s.contest.decided && challenger.Kind == link.Direct) {
 		if old := s.primary; challenger.score(now).ClearlyBelow(old.score(now).Tally) {
 			old.shuns, old.shunnedAt = old.shuns+1, now
 		}

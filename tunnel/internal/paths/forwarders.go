@@ -70,5 +70,5 @@ func (s *Set) addForwarded(to link.Endpoint) *Path {
 
 // isIdle reports a forwarder, or a second line on the relay, that at most the member uses. If we pinged it too, neither side would ever drop it.
 func (p *Path) isIdle() bool {
-	return !p.watched && (p.Kind == link.Member || p.IsRelay() && (p.onSecond() || p.ToSecond))
+	return p.use == Unused || !p.watched && (p.Kind == link.Member || p.IsRelay() && (p.onSecond() || p.ToSecond))
 }

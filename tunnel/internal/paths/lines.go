@@ -9,7 +9,7 @@ import (
 
 // SecondLine is another way out of this PC than the system's choice. Its endpoints have the Socket link.SecondLine.
 type SecondLine struct {
-	// Present says that there is one, and OnRelay that the first relay takes it too.
+	// Present says that there is one, and OnRelay that the relays take it too.
 	Present, OnRelay bool
 	// Metered says that its bytes cost money.
 	Metered bool
@@ -43,17 +43,22 @@ func (p *Path) apart(other *Path) int {
 	return int(flagIf(p.onSecond() != other.onSecond(), 2) + flagIf(p.farSecond != other.farSecond, 2) + flagIf(p.Kind != other.Kind, 1))
 }
 
-// driveLines keeps a path through the relay for each pair of lines that it takes.
+// driveLines keeps a path through each relay for each pair of lines that it takes.
 func (s *Set) driveLines(now time.Duration) {
-	for _, to := range [...]link.Endpoint{{Socket: link.SecondLine}, {ToSecond: true}, {Socket: link.SecondLine, ToSecond: true}} {
-		to.Kind = link.Relayed
-		wanted := (to.Socket == 0 || s.local.second.OnRelay) && (!to.ToSecond || s.search.remote.secondOnRelay)
-		p := s.Find(to)
-		if p == nil && wanted {
-			p = s.addRelayed(to)
-		}
-		if p != nil {
-			s.watch(now, p, wanted)
+	if !s.local.second.OnRelay && !s.search.remote.secondOnRelay && len(s.relayed) == len(s.Relays()) {
+		return
+	}
+	for _, first := range s.Relays() {
+		for _, to := range [...]link.Endpoint{{Socket: link.SecondLine}, {ToSecond: true}, {Socket: link.SecondLine, ToSecond: true}} {
+			to.Kind, to.Relay = link.Relayed, first.Relay
+			wanted := first.use != Unused && (to.Socket == 0 || s.local.second.OnRelay) && (!to.ToSecond || s.search.remote.secondOnRelay)
+			p := s.Find(to)
+			if p == nil && wanted {
+				p = s.addRelayed(to)
+			}
+			if p != nil {
+				s.watch(now, p, wanted)
+			}
 		}
 	}
 }

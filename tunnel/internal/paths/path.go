@@ -43,6 +43,8 @@ type Path struct {
 	// met is set if a handshake has worked on it, and watched while we keep up one that isIdle otherwise.
 	met, watched bool
 
+	use RelayUse
+
 	up bool
 	// changedAt is when up last changed, and answers counts those since.
 	changedAt time.Duration
@@ -319,7 +321,7 @@ func (s *Set) watchRelays(now time.Duration) {
 func (s *Set) Recheck(now time.Duration) {
 	for _, p := range *s.all.Load() {
 		p.sizing.beganAt = now - resizeInterval // the next big packet has the size checked
-		if (p.up || p == s.primary || p.IsRelay()) && now-p.pingedAt >= BusyTick {
+		if (p.up || p == s.primary || p.IsRelay() && !p.isIdle()) && now-p.pingedAt >= BusyTick {
 			s.ping(now, p)
 		}
 	}

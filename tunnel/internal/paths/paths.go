@@ -155,23 +155,6 @@ func (s *Set) Find(to link.Endpoint) *Path {
 	return nil
 }
 
-// Relays returns the paths through relays, between the two first lines.
-func (s *Set) Relays() []*Path { return s.relayed[:s.local.config.Relays] }
-
-// bestRelay returns the first if none answers.
-func (s *Set) bestRelay(now time.Duration) *Path {
-	if s.local.config.Relays == 0 {
-		return s.nowhere
-	}
-	best := s.Relays()[0]
-	for _, p := range s.Relays()[1:] {
-		if p.up && (!best.up || p.beats(now, best)) {
-			best = p
-		}
-	}
-	return best
-}
-
 // Primary returns the path that traffic takes.
 func (s *Set) Primary() *Path { return s.Way().First }
 

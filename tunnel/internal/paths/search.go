@@ -202,7 +202,9 @@ func (s *Set) nextRound() time.Duration {
 func (s *Set) sendOffer(now time.Duration, kind byte, round uint32) {
 	m := message{kind: kind, round: round, offer: s.local.offer, portsOpen: s.local.offer.symmetric && now < s.spray.Until}
 	for _, relay := range s.Relays() {
-		s.send(relay, m)
+		if relay.use != Unused {
+			s.send(relay, m)
+		}
 	}
 	if !slices.Contains(s.Relays(), s.primary) {
 		s.send(s.primary, m)

@@ -156,7 +156,7 @@ func (m *Mesh) handleUnopened(now time.Duration, from link.Endpoint, frame []byt
 		m.handleOlder(now, from, frame)
 	case frame[0] != version:
 	case frame[1] == typeDoubt:
-		m.seats[from.Seat].doubts = true
+		m.seatOf(from).doubts = true
 	default:
 		m.noteForeign(now, from)
 	}

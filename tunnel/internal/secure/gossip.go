@@ -12,13 +12,15 @@ import (
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 )
 
-// Each member tells each other whom it reaches directly. So one member met is
+// Each member tells each other whom it reaches directly, and which relays it is on. So one member met is
 // enough to meet the rest, and to know who can forward.
 //
-//	| rank 1 | the receiver's IP address 16 and port 2, as seen | any × (member's number 1, round trip 1) |
+//	| rank 1 | the receiver's IP address 16 and port 2, as seen | count 1 | count × a relay's id 8 |
+//	| any × (member's number 1, round trip 1) |
 
 const (
-	gossipHeaderSize = 19
+	gossipHeaderSize = 20
+	relayIDSize      = len(ghost.RelayID{})
 	gossipUnit       = 4 * time.Millisecond
 	// News is repeated ever less often, since nothing acknowledges it.
 	minGossipGap, maxGossipGap = retryInterval, 30 * time.Second
@@ -32,6 +34,7 @@ type gossip struct {
 	rank    uint8
 	seesUs  netip.AddrPort
 	reaches map[uint8]time.Duration
+	relays  []ghost.RelayID
 
 	tellAt, gap time.Duration
 	// These are as last told to the peer, and in News.
@@ -53,7 +56,14 @@ func (m *Mesh) SetRank(rank uint8) {
 }
 
 func (m *Mesh) driveGossip(now time.Duration) (next time.Duration) {
-	var numbers, reached []byte
+	reached := []byte{0}
+	for _, r := range m.relays {
+		if r.roster.Online && !r.roster.Leaving && r.roster.ID != (ghost.RelayID{}) {
+			reached = append(reached, r.roster.ID[:]...)
+			reached[0]++
+		}
+	}
+	numbers := bytes.Clone(reached)
 	for _, p := range m.peers {
 		if rtt, _ := p.paths.HopAnswers(); p.isHop() && m.config.Direct {
 			numbers = append(numbers, uint8(p.number.Load()))
@@ -84,15 +94,24 @@ func (m *Mesh) driveGossip(now time.Duration) (next time.Duration) {
 
 // handleGossip also takes a peer's that we have yet to admit. It counts only once we do.
 func (m *Mesh) handleGossip(now time.Duration, p *peer, body []byte) (drop string) {
-	if len(body) < gossipHeaderSize || len(body)%2 != gossipHeaderSize%2 || len(body) > gossipHeaderSize+2*ghost.MaxMembers {
+	if len(body) < gossipHeaderSize || body[gossipHeaderSize-1] > link.MaxRelays {
 		return dropMalformed
 	}
+	membersAt := gossipHeaderSize + int(body[gossipHeaderSize-1])*relayIDSize
+	if size := len(body) - membersAt; size < 0 || size%2 != 0 || size > 2*ghost.MaxMembers {
+		return dropMalformed
+	}
+	var relays []ghost.RelayID
+	for id := range slices.Chunk(body[gossipHeaderSize:membersAt], relayIDSize) {
+		relays = append(relays, ghost.RelayID(id))
+	}
 	g, reaches := &p.gossip, map[uint8]time.Duration{}
-	for entry := range slices.Chunk(body[gossipHeaderSize:], 2) {
+	for entry := range slices.Chunk(body[membersAt:], 2) {
 		reaches[entry[0]] = time.Duration(entry[1]) * gossipUnit
 	}
 	seesUs := netip.AddrPortFrom(netip.AddrFrom16([16]byte(body[1:])).Unmap(), le.Uint16(body[17:]))
-	same := g.heard && g.rank == body[0] && g.seesUs == seesUs && maps.EqualFunc(reaches, g.reaches, func(_, _ time.Duration) bool { return true })
+	same := g.heard && g.rank == body[0] && g.seesUs == seesUs && slices.Equal(relays, g.relays) &&
+		maps.EqualFunc(reaches, g.reaches, func(_, _ time.Duration) bool { return true })
 	if !same && p.isMember() {
 		// Only a first gossip is acted on before the next tick, since a peer cannot repeat that.
 		m.forwardersStale = true
@@ -100,7 +119,7 @@ func (m *Mesh) handleGossip(now time.Duration, p *peer, body []byte) (drop strin
 			m.tickAt = now
 		}
 	}
-	g.heard, g.rank, g.seesUs, g.reaches = true, body[0], seesUs, reaches
+	g.heard, g.rank, g.seesUs, g.reaches, g.relays = true, body[0], seesUs, reaches, relays
 	return ""
 }
 
@@ -119,7 +138,7 @@ func (m *Mesh) greetIntroduced(now time.Duration) (next time.Duration) {
 	for number, hops := range unmet {
 		w := m.introduced[number]
 		if w == nil {
-			if w = (&wanted{since: now}); m.roster.Online {
+			if w = (&wanted{since: now}); m.anyRelayOnline() {
 				w.greetAt = now + relayHeadStart
 			}
 			m.introduced[number] = w

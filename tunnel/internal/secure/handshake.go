@@ -252,7 +252,7 @@ func (m *Mesh) confirm(now time.Duration, s *session) *peer {
 // welcome starts afresh with a peer that is new, or had forgotten us.
 func (m *Mesh) welcome(now time.Duration, p *peer, way link.Endpoint) {
 	p.contact, m.hasMet = way, true
-	m.findSeat(now, p, way)
+	m.findSeats(now, p, way)
 	if p.isMember() {
 		p.paths.Adopt(now, way.WithSeat(0))
 		p.gossip.restart()

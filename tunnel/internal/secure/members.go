@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/ghostlan/ghostlan/internal/link"
 	"github.com/ghostlan/ghostlan/internal/room/roomkey"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
@@ -76,15 +77,16 @@ type Peer struct {
 	ID roomkey.ID
 	// Address is zero unless it is a member with a place in the room.
 	Address netip.Addr
-	// Seat is its address on the relay, if that is known.
-	Seat netip.Addr
+	// Seats holds its address on each relay, if that is known.
+	Seats [link.MaxRelays]netip.Addr
 	// Answers is set while a path to it does. Endpoint is its address if that path is direct.
 	Answers  bool
 	Endpoint netip.AddrPort
-	// These are its own word: its addresses, where it sees this PC, and its SetRank.
+	// These are its own word: its addresses, where it sees this PC, its SetRank, and the relays of a fleet that it is on.
 	Offered []netip.AddrPort
 	SeesUs  netip.AddrPort
 	Rank    uint8
+	Relays  []ghost.RelayID
 }
 
 // Presence is who has proved to hold the secret, and who has yet to.
@@ -102,10 +104,7 @@ type Presence struct {
 // Presence returns who is there now.
 func (m *Mesh) Presence(now time.Duration) (presence Presence) {
 	for _, p := range m.peers {
-		peer := Peer{ID: p.id}
-		if seat := uint8(p.seat.Load()); seat != 0 {
-			peer.Seat = subnet.Host(seat)
-		}
+		peer := Peer{ID: p.id, Seats: p.seatAddresses(), Relays: p.gossip.relays}
 		if p.isMember() {
 			peer.Address, peer.Answers, peer.Offered, peer.SeesUs, peer.Rank = p.address(), p.answers(now), p.paths.Addresses(), p.gossip.seesUs, p.gossip.rank
 			if p.paths.IsDirect() {

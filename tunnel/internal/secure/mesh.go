@@ -46,13 +46,11 @@ type Mesh struct {
 	id        roomkey.ID
 	greetings cipher.AEAD
 
-	sessions [sessionSlots]atomic.Pointer[session]
-	members  [256]atomic.Pointer[peer] // by the last byte of the address
-	present  atomic.Pointer[[]netip.Addr]
-	// seat is ours on the relay. It lists the marked ones under the marker name, and strangers under others.
-	seat              atomic.Uint32
-	marked, strangers [256]atomic.Bool
-	trimShown         atomic.Bool
+	sessions  [sessionSlots]atomic.Pointer[session]
+	members   [256]atomic.Pointer[peer] // by the last byte of the address
+	present   atomic.Pointer[[]netip.Addr]
+	relays    []*relay
+	trimShown atomic.Bool
 
 	// The goroutine that calls Open owns these.
 	openNonce nonce
@@ -85,13 +83,11 @@ type Mesh struct {
 	doorstep  doorstep
 	outranked uint64 // the instance of the last twin that we have told to give way
 
-	roster Roster
-	seats  [256]seat
 	// cutOffAt is the last time at which neither the relay nor a member was heard.
-	onlineAt, cutOffAt time.Duration
+	cutOffAt time.Duration
 
 	rank            uint8
-	reached         []byte // the last gossip's members
+	reached         []byte // the last gossip's relays and members
 	introduced      map[uint8]*wanted
 	forwardersStale bool
 }
@@ -109,6 +105,9 @@ func New(config Config) (*Mesh, error) {
 		return nil, err
 	}
 	m.present.Store(new([]netip.Addr))
+	for range config.Transport.Relays() {
+		m.relays = append(m.relays, new(relay))
+	}
 	m.control, m.answerer = m.NewSender(), m.NewSender()
 	m.control.send = m.collect
 	var seed [32]byte
@@ -129,7 +128,7 @@ func random64() uint64 {
 
 // tick runs the timers. It returns how soon they are due again, or never.
 func (m *Mesh) tick(now time.Duration) (next time.Duration) {
-	if !m.roster.Online && !slices.ContainsFunc(m.peers, func(p *peer) bool { return p.isMember() && p.silence(now) < goneAfterSilent }) {
+	if !m.anyRelayOnline() && !slices.ContainsFunc(m.peers, func(p *peer) bool { return p.isMember() && p.silence(now) < goneAfterSilent }) {
 		m.cutOffAt = now
 	}
 	for _, p := range m.peers {
@@ -162,6 +161,7 @@ func (m *Mesh) tickPeer(now time.Duration, p *peer) (next time.Duration) {
 	if m.initiates(p.id) && (now-s.created >= rekeyAfterTime || s.counter.Load() >= rekeyAfterMessages) {
 		m.initiate(now, &attempt{with: p.run, rekeying: p})
 	}
+	m.judgeRelays(now, p)
 	switch testing := m.testTrimming(now, p, s); {
 	case p.paths.Tick(now):
 		return paths.BusyTick
@@ -186,5 +186,8 @@ func (m *Mesh) Leave() {
 		m.forget(p)
 	}
 	m.dropAttempts(func(*attempt) bool { return true })
-	m.roster, m.doorstep.closed = Roster{}, true
+	for _, r := range m.relays {
+		r.roster = Roster{}
+	}
+	m.doorstep.closed = true
 }

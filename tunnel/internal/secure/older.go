@@ -33,9 +33,9 @@ type older struct {
 }
 
 func (m *Mesh) handleOlder(now time.Duration, from link.Endpoint, frame []byte) {
-	seat := &m.seats[from.Seat]
+	seat := m.seatOf(from)
 	switch o := &seat.older; {
-	case !m.marked[from.Seat].Load() || o.named:
+	case !m.isMarked(from) || o.named:
 	case frame[1] == olderAnnouncement:
 		if pace.Due(&seat.answerAt, now, time.Second) {
 			m.askOlder(o, from, frame)
@@ -55,7 +55,7 @@ func (m *Mesh) handleOlder(now time.Duration, from link.Endpoint, frame []byte) 
 
 // askOlder answers an announcement. The lower seat initiates, and the other side's next frame holds its name.
 func (m *Mesh) askOlder(o *older, from link.Endpoint, announcement []byte) {
-	own, other := m.roster.Self.AsSlice(), subnet.Host(from.Seat).AsSlice()
+	own, other := m.relays[from.Relay].roster.Self.AsSlice(), subnet.Host(from.Seat).AsSlice()
 	announced, err := m.greetings.Open(nil, announcement[2:greetingNonceEnd], announcement[greetingNonceEnd:], slices.Concat(announcement[:2], other, own))
 	if err != nil || len(announced) < 32 {
 		return

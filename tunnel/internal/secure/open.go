@@ -85,7 +85,7 @@ func (m *Mesh) openData(now time.Duration, via link.Endpoint, buffer []byte, off
 		return dropNotAuthentic
 	}
 	p, path := s.peer.Load(), via.WithSeat(0)
-	if via.IsRelay() && !m.marked[via.Seat].Load() {
+	if via.IsRelay() && !m.isMarked(via) {
 		via = path // nothing authenticates a seat
 	}
 	kind, start, size := Kind(plaintext[0]), offset+dataHeaderSize+1, len(plaintext)-1
@@ -128,8 +128,8 @@ func (m *Mesh) openData(now time.Duration, via link.Endpoint, buffer []byte, off
 }
 
 func (p *peer) hear(now time.Duration, via link.Endpoint) {
-	if p.heard.Store(int64(now)); via.IsRelay() && via.Seat != 0 && p.seat.Load() != uint32(via.Seat) {
-		p.seat.Store(uint32(via.Seat))
+	if p.heard.Store(int64(now)); via.IsRelay() && via.Seat != 0 && p.seats[via.Relay].Load() != uint32(via.Seat) {
+		p.seats[via.Relay].Store(uint32(via.Seat))
 	}
 }
 

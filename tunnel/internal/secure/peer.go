@@ -33,8 +33,8 @@ type peer struct {
 	heard   atomic.Int64            // when a frame last opened
 	// number is the last byte of its room address, or 0 if it is no member.
 	number atomic.Uint32
-	// seat is where its frames through the relay come from, or 0.
-	seat      atomic.Uint32
+	// seats are where its frames through each relay come from, or 0.
+	seats     [link.MaxRelays]atomic.Uint32
 	forwarded pace.Meter
 	keeper    keeper
 	// halves belongs to the goroutine that calls Open.
@@ -124,15 +124,16 @@ func (m *Mesh) dropSessions(p *peer, kept int) {
 // hasGone lets no roster remove a member who is still heard.
 func (m *Mesh) hasGone(now time.Duration, p *peer) bool {
 	_, answers := p.paths.Answers()
-	switch silence, seat := p.silence(now), p.seat.Load(); {
+	since, unlisted := m.unlistedSince(p)
+	switch silence := p.silence(now); {
 	case !p.isMember():
 		return now-p.outsideSince >= forgetAfter
 	case answers && p.sendable() != nil && !p.paths.Primary().IsRelay():
 		return false
-	case m.config.Transport.Relays() == 0:
+	case len(m.relays) == 0:
 		return silence >= forgetAfter
-	case m.roster.Online && !m.marked[seat].Load():
-		return silence >= goneAfterSilent && now-max(m.seats[seat].changedAt, m.onlineAt) >= goneAfterUnlisted
+	case unlisted:
+		return silence >= goneAfterSilent && now-since >= goneAfterUnlisted
 	default:
 		return min(silence, now-m.cutOffAt) >= 2*forgetAfter
 	}

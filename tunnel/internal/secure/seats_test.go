@@ -44,7 +44,7 @@ func TestOneWhoIsMetAtHomeIsKnownAtItsSeatWithoutARetry(t *testing.T) {
 			s.list(alice, bob) // neither has the other's card yet
 		}
 		s.within(retryInterval-simStep, fmt.Sprint("with seed ", seed, " bob hears that nobody is awaited"), func() bool {
-			return bob.told.Awaited == 0 && bob.told.Peers != nil && bob.told.Peers[0].Seat == alice.address
+			return bob.told.Awaited == 0 && bob.told.Peers != nil && bob.told.Peers[0].Seats[0] == alice.address
 		})
 	}
 }

@@ -186,9 +186,10 @@ func (s *Sender) wrap(p *peer, way link.Endpoint, buffer []byte, form ghost.Form
 		return datagram, way
 	case way.Kind == link.Relayed:
 		if way.Seat == 0 && p != nil {
-			way.Seat = uint8(p.seat.Load())
+			way.Seat = uint8(p.seats[way.Relay].Load())
 		}
-		if own := uint8(s.mesh.seat.Load()); own != 0 && way.Seat != 0 && !s.mesh.strangers[way.Seat].Load() {
+		relay := s.mesh.relays[way.Relay]
+		if own := uint8(relay.own.Load()); own != 0 && way.Seat != 0 && !relay.strangers[way.Seat].Load() {
 			return ghost.WrapGame(buffer, subnet.OnLine(way.Seat, way.ToSecond), subnet.Host(own), form), way.WithSeat(0)
 		}
 	case way.Kind == link.Member:
