@@ -73,7 +73,7 @@ func inviteToFleet(request control.ConnectRequest, view room.View) (control.Invi
 		TLSPort: view.Relay.TLSPort, TLSPin: view.Relay.TLSPin,
 	}
 	for _, seat := range view.Seats {
-		if seat.Connected && !seat.Leaving {
+		if seat.Connected && seat.Home {
 			invite.Fleet = append(invite.Fleet, seat.RelayAddress)
 			if !bytes.Equal(seat.TLSPin, invite.TLSPin) { // a pin holds for the whole fleet
 				invite.TLSPin = nil

@@ -27,7 +27,11 @@ const (
 	// A relay that has failed comes last for this long, and until it has answered again.
 	failureLasts = 5 * time.Second
 	// Those who are on a relay and do not meet us get this long, and are then left alone for as long as a sweepGap.
-	visitLasts = 15 * time.Second
+	visitLasts = 20 * time.Second
+	// One who is alone for roamAfter tries each other relay, once in roamAgainAfter.
+	roamAfter      = 5 * time.Second
+	roamAgainAfter = 10 * time.Minute
+	lookLasts      = 2 * time.Second
 	// Members are told this long before a seat is given up, so that nothing is on its way there.
 	leaveNotice = 1500 * time.Millisecond
 
@@ -42,15 +46,17 @@ type Site struct {
 	Answered netip.AddrPort
 	// Seated says that this PC is to be on it. While Leaving, members should use another if they can.
 	Seated, Leaving bool
+	// Home is false for one that it only visits.
+	Home bool
 
 	rank float64
 	// unlisted is set for one that only an invite or an earlier list names.
-	unlisted              bool
-	news                  ghost.FleetNews
-	heardAt, failedAt     time.Duration
-	connected             bool
-	others                int
-	strangeSince, leaveAt time.Duration
+	unlisted                        bool
+	news                            ghost.FleetNews
+	heardAt, failedAt               time.Duration
+	connected                       bool
+	others                          int
+	strangeSince, seatedAt, leaveAt time.Duration
 }
 
 // Plan decides which relays a member is on. It reads no clock and sends nothing.
@@ -89,7 +95,7 @@ func (p *Plan) SetList(now time.Duration, list, hints []Relay) {
 			return s.Name == relay.Name || slices.ContainsFunc(relay.Addresses, func(a netip.AddrPort) bool { return slices.Contains(s.Addresses, a) })
 		})
 		if at < 0 {
-			at, p.sites = len(p.sites), append(p.sites, &Site{Relay: relay, rank: relay.Rank(p.room), unlisted: true, heardAt: never, failedAt: never, strangeSince: never})
+			at, p.sites = len(p.sites), append(p.sites, &Site{Relay: relay, rank: relay.Rank(p.room), unlisted: true, heardAt: never, failedAt: never, strangeSince: never, seatedAt: never})
 			p.hurry(now)
 		}
 		if s := p.sites[at]; i < len(list) && s.unlisted {
@@ -134,7 +140,7 @@ func (p *Plan) Sweep(now time.Duration) bool {
 	longest := sweepGap
 	if !p.connected() {
 		longest = lostSweepGap
-	} else if !slices.ContainsFunc(p.sites, func(s *Site) bool { return s.others > 0 }) {
+	} else if p.isAlone() {
 		longest = aloneSweepGap
 	}
 	if p.chooseAt == never {
@@ -164,12 +170,12 @@ func (p *Plan) Heard(now time.Duration, s *Site, from netip.AddrPort, id ghost.R
 }
 
 // SeatWorks takes the state of a seat that is connected, with so many others in the room there.
-func (p *Plan) SeatWorks(now time.Duration, s *Site, id ghost.RelayID, others int, draining bool) {
-	if draining && !s.news.Draining {
+func (p *Plan) SeatWorks(now time.Duration, s *Site, id ghost.RelayID, others int, drains bool) {
+	if drains && !s.news.Draining {
 		p.hurry(now)
 	}
 	s.ID, s.connected, s.others, s.failedAt, s.heardAt = id, true, others, never, now
-	s.news.Draining, s.news.HasRoom = draining, false
+	s.news.Draining, s.news.HasRoom = drains, false
 }
 
 // SeatFailed says that a relay has refused this PC, or has been silent for too long.
@@ -197,19 +203,43 @@ func (p *Plan) claims(s *Site) (count int) {
 	return count
 }
 
-// standing sorts relays before their rank does, the best first. So a room stays where it is, and its parts come together.
-func (p *Plan) standing(now time.Duration, s *Site) int {
-	sighted := s.news.HasRoom && now-s.heardAt < sightingLasts
-	for i, fits := range [...]bool{
-		s.failed(now), s.news.Draining,
-		s.news.HasGames && (sighted || s.connected), s.connected && !s.Leaving || sighted && !s.Seated || p.claims(s) > 0,
-		s.Seated && !s.Leaving, s.heardAt < p.sweptAt-sweepGap, s.news.Full, s.unlisted,
-	} {
-		if fits {
-			return [...]int{8, 7, 0, 1, 2, 6, 5, 4}[i]
-		}
+// standing sorts relays before their rank does. So a room stays where it is, and its parts come together.
+type standing uint8
+
+// The best comes first.
+const (
+	hasGames standing = iota
+	hasRoom
+	joining
+	free
+	unlisted
+	full
+	unheard
+	draining
+	dead
+)
+
+func (p *Plan) standing(now time.Duration, s *Site) standing {
+	switch sighted := s.news.HasRoom && now-s.heardAt < sightingLasts; {
+	case s.failed(now):
+		return dead
+	case s.news.Draining:
+		return draining
+	case s.news.HasGames && (sighted || s.connected):
+		return hasGames
+	case s.connected && !s.Leaving, sighted && !s.Seated, p.claims(s) > 0:
+		return hasRoom
+	case s.Seated && !s.Leaving:
+		return joining
+	case s.heardAt < p.sweptAt-2*sweepGap:
+		return unheard
+	case s.news.Full:
+		return full
+	case s.unlisted:
+		return unlisted
+	default:
+		return free
 	}
-	return 3
 }
 
 // Decide sets each Site's Seated and Leaving, and returns when it is next due at the latest.
@@ -219,30 +249,49 @@ func (p *Plan) Decide(now time.Duration) (next time.Duration) {
 	}
 	var chosen [link.MaxRelays]*Site
 	wanted := chosen[:0]
-	pick := func(fits func(*Site) bool) {
+	pick := func(fits func(*Site) bool) (found bool) {
 		var best *Site
-		least := 0
+		least := dead
 		for _, s := range p.sites {
-			if standing := p.standing(now, s); (best == nil || standing < least) && !slices.Contains(wanted, s) && fits(s) {
-				best, least = s, standing
+			if stands := p.standing(now, s); (best == nil || stands < least) && !slices.Contains(wanted, s) && fits(s) {
+				best, least = s, stands
 			}
 		}
 		if best != nil && len(wanted) < cap(wanted) {
 			wanted = append(wanted, best)
 		}
+		return best != nil
 	}
 	for range p.homes {
 		pick(func(s *Site) bool { return len(wanted) == 0 || s.ID != wanted[0].ID || s.ID == ghost.RelayID{} })
 	}
 	if p.homes > 1 {
-		for _, relays := range p.members { // one who cannot come to us
-			if on := func(s *Site) bool { return slices.Contains(relays, s.ID) && !s.failed(now) }; !slices.ContainsFunc(wanted, on) {
-				pick(on)
-			}
+		// We go to a member who cannot come to us. If neither can, both look further down.
+		stranded := false
+		for _, relays := range p.members {
+			on := func(s *Site) bool { return slices.Contains(relays, s.ID) && !s.failed(now) }
+			stranded = len(relays) > 0 && !slices.ContainsFunc(wanted, on) && !pick(on) || stranded
+		}
+		if stranded || p.isAlone() && now-p.chooseAt >= roamAfter {
+			pick(func(s *Site) bool { return p.mayRoamTo(now, s) })
 		}
 		pick(func(s *Site) bool { return p.hasStrangers(now, s) })
 	}
 	return min(next, p.seat(now, wanted))
+}
+
+func (p *Plan) isAlone() bool {
+	return len(p.members) == 0 && !slices.ContainsFunc(p.sites, func(s *Site) bool { return s.others > 0 })
+}
+
+// mayRoamTo takes a spare seat down the ranking, where those who know other relays may see it. Without
+// UDP, no relay can be asked for the room, so the seat only looks, and moves on sooner.
+func (p *Plan) mayRoamTo(now time.Duration, s *Site) bool {
+	stay := visitLasts
+	if !slices.ContainsFunc(p.sites, func(s *Site) bool { return s.Answered.IsValid() }) {
+		stay = lookLasts
+	}
+	return !s.failed(now) && (s.Seated && now-s.seatedAt < stay || !s.Seated && now-s.seatedAt >= roamAgainAfter)
 }
 
 // hasStrangers reports whether some who have not met us are worth a visit to a relay. They may not know ours.
@@ -260,12 +309,12 @@ func (p *Plan) hasStrangers(now time.Duration, s *Site) bool {
 
 func (p *Plan) seat(now time.Duration, wanted []*Site) (next time.Duration) {
 	next = now + sweepGap
-	free := link.MaxRelays
+	places := link.MaxRelays
 	if p.homes == 1 {
-		free = 1
+		places = 1
 	}
 	for _, s := range p.sites {
-		switch {
+		switch s.Home = slices.Contains(wanted[:min(len(wanted), p.homes)], s); {
 		case !s.Seated:
 		case slices.Contains(wanted, s):
 			s.Leaving = false
@@ -275,15 +324,15 @@ func (p *Plan) seat(now time.Duration, wanted []*Site) (next time.Duration) {
 			s.Leaving, s.leaveAt = true, now+leaveNotice
 		}
 		if s.Seated {
-			free--
+			places--
 		}
-		if s.Seated && (!s.connected || !slices.Contains(wanted[:min(len(wanted), p.homes)], s)) {
-			next = now + firstSweepGap
+		if s.Seated && (!s.connected || !s.Home) {
+			next = now + firstSweepGap // its time may run out
 		}
 	}
 	for _, s := range wanted {
-		if !s.Seated && free > 0 {
-			s.Seated, free = true, free-1
+		if !s.Seated && places > 0 {
+			s.Seated, s.seatedAt, places = true, now, places-1
 		}
 	}
 	return next

@@ -22,9 +22,9 @@ const (
 type seat struct {
 	client *relayclient.Client
 	// site is nil for a single relay.
-	site    *Site
-	status  relayclient.Status
-	leaving bool
+	site          *Site
+	status        relayclient.Status
+	leaving, home bool
 	// failAt is when it counts as failed, unless it is connected. ended is set once its client has given up.
 	failAt time.Duration
 	ended  bool
@@ -38,6 +38,8 @@ type Seat struct {
 	ID   ghost.RelayID
 	// Taken is false for a vacant one. While Leaving, members should use another if they can.
 	Taken, Leaving bool
+	// Home is false for one that this PC only visits.
+	Home bool
 }
 
 // Seats returns them all, and which one Status describes.
@@ -47,7 +49,7 @@ func (f *Fleet) Seats() (seats [link.MaxRelays]Seat, main int) {
 			continue
 		}
 		if seats[slot] = (Seat{Status: s.client.Status(), Taken: true, Leaving: s.leaving}); s.site != nil {
-			seats[slot].Name, seats[slot].ID = s.site.Name, s.site.ID
+			seats[slot].Name, seats[slot].ID, seats[slot].Home = s.site.Name, s.site.ID, s.site.Home
 		}
 	}
 	return seats, f.main
@@ -76,8 +78,8 @@ func (f *Fleet) followPlan() {
 	for slot, s := range f.seats {
 		if s != nil && (!s.site.Seated || s.ended && f.now() >= s.failAt+retryWait) {
 			f.vacate(slot)
-		} else if s != nil && s.leaving != s.site.Leaving {
-			s.leaving, f.changed = s.site.Leaving, true
+		} else if s != nil && (s.leaving != s.site.Leaving || s.home != s.site.Home) {
+			s.leaving, s.home, f.changed = s.site.Leaving, s.site.Home, true
 		}
 	}
 	for _, site := range f.plan.Sites() {
@@ -180,7 +182,8 @@ func (f *Fleet) noteRefusal(s *seat, err error) {
 	f.plan.SeatFailed(f.now(), s.site)
 	code := fault.From(err).Code
 	hasFriends := slices.ContainsFunc(f.plan.Sites(), func(site *Site) bool { return site.others > 0 || site.news.HasRoom })
-	if code == fault.RoomFull || code == fault.AddressTaken || !hasFriends && slices.Contains([]fault.Code{fault.WrongPassword, fault.TokenNeeded, fault.WrongToken}, code) {
+	allFailed := !slices.ContainsFunc(f.plan.Sites(), func(site *Site) bool { return site.failedAt == never })
+	if allFailed || code == fault.RoomFull || code == fault.AddressTaken || !hasFriends && slices.Contains([]fault.Code{fault.WrongPassword, fault.TokenNeeded, fault.WrongToken}, code) {
 		f.failure = err
 	}
 }
@@ -193,7 +196,7 @@ func (f *Fleet) chooseMain() {
 			return 0
 		case !s.status.Connected:
 			return 1
-		case s.leaving:
+		case !s.home:
 			return 2
 		default:
 			return 3

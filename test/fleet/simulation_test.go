@@ -21,8 +21,10 @@ import (
 const (
 	simRelays, simMembers = 20, 100_000
 	step                  = 250 * time.Millisecond
-	// Members come and relays fail until stormEnds. The rest of the time is for the slowest search.
-	stormEnds, simEnds = 40 * time.Second, 130 * time.Second
+	// Members come and relays fail until stormEnds. A list is stale until its member next asks DNS by the clock.
+	stormEnds, staleFor = 40 * time.Second, 5 * time.Minute
+	// A room has ended when it has been whole for calmFor, and at the latest at simEnds.
+	calmFor, simEnds = 90 * time.Second, 10 * time.Minute
 )
 
 type simRelay struct {
@@ -46,6 +48,7 @@ type simMember struct {
 type world struct {
 	random *rand.Rand
 	relays []*simRelay
+	list   []fleet.Relay
 	byName map[string]int
 }
 
@@ -60,7 +63,7 @@ func newWorld(seed uint64) *world {
 		case i < 6:
 			r.until, r.drains = at, i%2 == 0
 		}
-		w.relays, w.byName[r.Name] = append(w.relays, r), i
+		w.relays, w.list, w.byName[r.Name] = append(w.relays, r), append(w.list, r.Relay), i
 	}
 	return w
 }
@@ -143,45 +146,63 @@ func (w *world) drive(now time.Duration, members []*simMember, m *simMember) (ch
 	return changed
 }
 
-// play returns the room's members at the end.
-func (w *world) play(room string, size int) (members []*simMember) {
+func isSplit(members []*simMember) bool {
+	return slices.ContainsFunc(members, func(m *simMember) bool {
+		return slices.ContainsFunc(members, func(other *simMember) bool { return other.seated&m.seated == 0 })
+	})
+}
+
+// play returns the room's members at the end, and from when on each two have shared a relay.
+func (w *world) play(room string, size int) (members []*simMember, wholeAt time.Duration) {
 	for range size {
 		members = append(members, w.newMember(room))
 	}
-	for now, stirred := time.Duration(0), false; now < simEnds; now += step {
-		all := stirred || slices.ContainsFunc(w.relays[2:6], func(r *simRelay) bool {
+	for now, stirred, split := time.Duration(0), false, true; now < min(simEnds, max(stormEnds, wholeAt)+calmFor); now += step {
+		all := stirred || now <= stormEnds+step && slices.ContainsFunc(w.relays[2:6], func(r *simRelay) bool {
 			return (now-r.until+10*time.Second)/step == 0 || (now-r.until)/step == 0
 		})
 		stirred = false
 		for _, m := range members {
 			if now == m.comesAt {
 				m.SetList(now, m.list, nil)
+			} else if now == m.comesAt+staleFor {
+				m.SetList(now, w.list, nil)
+				m.due = now
 			}
 			if now >= m.comesAt && (all || now >= m.due) {
 				stirred = w.drive(now, members, m) || stirred
 			}
 		}
+		if stirred {
+			split = isSplit(members)
+		}
+		if split {
+			wholeAt = now + step
+		}
 	}
-	return members
+	return members, wholeAt
 }
 
 func TestNoRoomOfALargeFleetEndsSplit(t *testing.T) {
 	t.Parallel()
-	w, load, seats, rooms := newWorld(1), make([]int, simRelays), 0, 0
+	w, load, seats, rooms, last := newWorld(1), make([]int, simRelays), 0, 0, stormEnds
+	slow := 0
 	for placed := 0; placed < simMembers; rooms++ {
-		members := w.play(fmt.Sprint("ROOM", rooms), min(2+w.random.IntN(5), simMembers-placed))
-		placed += len(members)
+		members, wholeAt := w.play(fmt.Sprint("ROOM", rooms), min(2+w.random.IntN(5), simMembers-placed))
+		if placed += len(members); isSplit(members) {
+			t.Fatalf("room %d is split", rooms)
+		}
+		if last = max(last, wholeAt); wholeAt > stormEnds+time.Minute {
+			slow++
+		}
 		for _, m := range members {
 			for i := range load {
 				load[i], seats = load[i]+int(m.seated>>i&1), seats+int(m.seated>>i&1)
 			}
-			if slices.ContainsFunc(members, func(other *simMember) bool { return other.seated&m.seated == 0 }) {
-				t.Fatalf("room %d is split: one member is on %020b, and another on none of those", rooms, m.seated)
-			}
 		}
 	}
-	t.Logf("%d rooms have %d seats, by relay %v", rooms, seats, load)
-	if even := seats / (simRelays - 4); seats > 21*simMembers/10 || slices.Max(load) > even*6/5 {
+	t.Logf("%d rooms have %d seats, by relay %v; %d took over a minute after the storm, and the last %v", rooms, seats, load, slow, last-stormEnds)
+	if even := seats / (simRelays - 4); slow > rooms/1000 || seats > 21*simMembers/10 || slices.Max(load) > even*6/5 {
 		t.Errorf("%d seats, by relay %v", seats, load)
 	}
 }
