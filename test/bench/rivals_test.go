@@ -40,6 +40,7 @@ func BenchmarkRivals(b *testing.B) {
 	b.Run("latency", func(*testing.B) { r.latency() })
 	b.Run("datagrams", func(*testing.B) { r.datagrams() })
 	b.Run("tcp", func(*testing.B) { r.tcp() })
+	b.Run("game", func(*testing.B) { r.copyBesideGame() })
 	b.Run("bulk", func(*testing.B) { r.besideBulk() })
 	r.memory()
 	r.print()
@@ -59,9 +60,9 @@ func (r *race) latency() {
 	r.add("99th percentile, µs", p99)
 	r.add("datagrams lost", lost)
 	r.add("CPU for each paced datagram, µs", cpu)
-	r.atMost("added latency, to wireguard-go's", added[r.direct]/added[r.wireguard], 0.52)
+	r.atMost("added latency, to wireguard-go's", added[r.direct]/added[r.wireguard], 0.50)
 	r.atMost("99th percentile round trip, to wireguard-go's", p99[r.direct]/p99[r.wireguard], 0.70)
-	r.atMost("CPU for each paced datagram, to wireguard-go's", cpu[r.direct]/cpu[r.wireguard], 0.60)
+	r.atMost("CPU for each paced datagram, to wireguard-go's", cpu[r.direct]/cpu[r.wireguard], 0.50)
 	r.atMost("added latency in a relayed private room, to relayed Nebula's", added[r.relayed]/added[r.nebulaRelayed], 0.9)
 	r.atMost("added latency in an open room, to relayed Nebula's", added[r.open]/added[r.nebulaRelayed], 0.9)
 }
@@ -87,7 +88,20 @@ func (r *race) tcpRoutes() []*route {
 func (r *race) tcp() {
 	rates := r.rates("copy", r.tcpRoutes(), 1e9/8)
 	r.add("TCP, Gbit/s", rates)
-	r.atLeast("TCP throughput, to wireguard-go's", rates[r.direct]/rates[r.wireguard], 1)
+	r.atLeast("TCP throughput, to wireguard-go's", rates[r.direct]/rates[r.wireguard], 1.5)
+}
+
+// copyBesideGame lets a transfer find its rate first.
+func (r *race) copyBesideGame() {
+	const rampUp, span = 10 * time.Second, 3 * time.Second
+	rates := figures{}
+	for _, route := range []*route{r.wireguard, r.direct, r.relayed} {
+		game := r.driver.Start(r.load, "ping", "100000", route.target)
+		r.rate("copy", rampUp, route)
+		rates[route] = r.rate("copy", span, route) * 8 / 1e9
+		game.Kill()
+	}
+	r.add("TCP beside a game, Gbit/s", rates)
 }
 
 func (r *race) besideBulk() {

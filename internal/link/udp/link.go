@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net"
 	"net/netip"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -26,6 +25,8 @@ const DirectHeaderSize = 2
 type Link struct {
 	socket *Socket
 	relays []*Relay
+	// padded has a bit for each of them that is not known to take trimmed datagrams.
+	padded atomic.Uint32
 
 	// Control traffic has a writer of its own, so that game packets rarely wait.
 	gameMu     sync.Mutex
@@ -102,9 +103,7 @@ func (l *Link) Relay(n int) *Relay { return l.relays[n] }
 func (l *Link) Relays() int { return len(l.relays) }
 
 // TakesTrimmed implements link.Transport.
-func (l *Link) TakesTrimmed() bool {
-	return !slices.ContainsFunc(l.relays, func(r *Relay) bool { return !r.route.Load().takesTrimmed })
-}
+func (l *Link) TakesTrimmed() bool { return l.padded.Load() == 0 }
 
 // address returns where a datagram goes by UDP, unless it has gone by a stream or cannot go.
 func (l *Link) address(datagram []byte, to link.Endpoint) (addr netip.AddrPort, streamed bool) {
@@ -114,7 +113,7 @@ func (l *Link) address(datagram []byte, to link.Endpoint) (addr netip.AddrPort, 
 	if stream := l.relays[to.Relay].stream.Load(); stream != nil && to.Socket == 0 {
 		return addr, (*stream).Send(datagram)
 	}
-	return l.relays[to.Relay].route.Load().addr, false
+	return *l.relays[to.Relay].addr.Load(), false
 }
 
 // writer returns nil for a socket that has been closed. The caller holds gameMu.
@@ -248,7 +247,7 @@ func (l *Link) serve(reader *Reader, socket uint8, to Receivers) error {
 
 func (l *Link) relayAt(addr netip.AddrPort) *Relay {
 	for _, relay := range l.relays {
-		if SameEndpoint(addr, relay.route.Load().addr) {
+		if SameEndpoint(addr, *relay.addr.Load()) {
 			return relay
 		}
 	}

@@ -20,19 +20,18 @@ type Stream = interface {
 type Relay struct {
 	*Link
 	endpoint link.Endpoint
-	route    atomic.Pointer[relayRoute]
+	addr     atomic.Pointer[netip.AddrPort]
 	// stream is nil while the relay is reached by UDP.
 	stream, lastStream atomic.Pointer[Stream]
 }
 
-type relayRoute struct {
-	addr         netip.AddrPort
-	takesTrimmed bool
-}
-
 // SetAddress says where the relay's game traffic goes, and the only source it is taken from.
 func (r *Relay) SetAddress(addr netip.AddrPort, takesTrimmed bool) {
-	r.route.Store(&relayRoute{addr: addr, takesTrimmed: takesTrimmed})
+	if r.addr.Store(&addr); takesTrimmed {
+		r.padded.And(^uint32(1 << r.endpoint.Relay))
+	} else {
+		r.padded.Or(1 << r.endpoint.Relay)
+	}
 }
 
 // SetStream sends the relay's game traffic over a stream, or by UDP again if that is nil.

@@ -74,7 +74,7 @@ func (s *Set) takeTraffic(now time.Duration) {
 		s.usedAt = now
 	}
 	if traffic&Game != 0 {
-		s.local.uplink.playedAt = now
+		s.local.uplink.noteGame(now)
 	}
 	if traffic&big != 0 {
 		s.bigAt = now

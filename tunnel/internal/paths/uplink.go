@@ -10,8 +10,9 @@ const (
 	// In bytes a second: 1 Mbit/s to begin with, and never under 128 kbit/s.
 	firstBulkRate = 125_000
 	leastBulkRate = 16_000
-	// A game that has paused for this long is over.
-	playingFor = 3 * time.Second
+	// A game sends at least every gameGap, for longer than it takes to start a transfer. One that has paused for playingFor is over.
+	gameGap, gameProof = 400 * time.Millisecond, time.Second
+	playingFor         = 3 * time.Second
 	// A queue this long, beyond the path's jitter, means that the line is full.
 	fullQueue = 5 * time.Millisecond
 	// A cut is deep enough to empty the queue in about this time.
@@ -34,8 +35,10 @@ type uplink struct {
 
 	rate float64
 	// marks are the counts at the last ticks, the oldest first.
-	marks               [5]mark
-	playedAt, changedAt time.Duration
+	marks     [5]mark
+	changedAt time.Duration
+	// Packets that may be a game's have come from steadyFrom to seenAt. playedAt is when that was last long enough.
+	steadyFrom, seenAt, playedAt time.Duration
 	// queuedAt is when an answer last showed a queue.
 	queuedAt time.Duration
 }
@@ -47,6 +50,15 @@ type mark struct {
 
 // BulkRate returns the bytes a second that bulk transfers may take together, or 0 for any. The packet path calls it.
 func (l *Local) BulkRate() int { return int(l.uplink.limit.Load()) }
+
+func (u *uplink) noteGame(now time.Duration) {
+	if now-u.seenAt > gameGap {
+		u.steadyFrom = now
+	}
+	if u.seenAt = now; now-u.steadyFrom >= gameProof {
+		u.playedAt = now
+	}
+}
 
 func (u *uplink) paces() bool { return u.limit.Load() != 0 }
 

@@ -73,11 +73,15 @@ func TestTheRateFollowsTheLineAndTheRoute(t *testing.T) {
 func TestATransferIsHeldBackOnlyWhileAGameIsPlayed(t *testing.T) {
 	s := slowUplink(t, 1, 10)
 	s.alice.playing, s.relay.cut = false, true
-	if s.copyFor(30 * time.Second); s.alice.local.BulkRate() != 0 {
-		t.Errorf("with no game the rate is %d", s.alice.local.BulkRate())
+	s.run(playingFor + time.Second)
+	for range 30 {
+		s.alice.play(Game) // such as the start of another transfer
+		if s.copyFor(time.Second); s.alice.local.BulkRate() != 0 {
+			t.Fatalf("with no game the rate is %d", s.alice.local.BulkRate())
+		}
 	}
 	s.alice.playing = true
-	s.copyFor(2 * time.Second)
+	s.copyFor(3 * time.Second)
 	if share, queue := s.copyFor(10 * time.Second); share < 0.7 || queue > 20*ms {
 		t.Errorf("%.2f of the line, and a queue of %v", share, queue)
 	}
