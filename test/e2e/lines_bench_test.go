@@ -64,8 +64,10 @@ func startCopy(tb testing.TB, from *lab.Host, listener *net.TCPListener, to neti
 	var received atomic.Int64
 	go func() {
 		conn, err := listener.Accept()
-		for n := int64(0); err == nil; received.Add(n) {
+		for err == nil {
+			var n int64
 			n, err = io.CopyN(io.Discard, conn, 4096)
+			received.Add(n)
 		}
 	}()
 	conn, err := from.Dial("tcp", to.String())

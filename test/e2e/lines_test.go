@@ -99,7 +99,7 @@ func TestAMatchOutlivesEitherOfTwoLines(t *testing.T) {
 // networkManager stands in for the real one, and marks the second adapter as metered.
 type networkManager struct{}
 
-func (networkManager) GetDeviceByIpIface(name string) (dbus.ObjectPath, *dbus.Error) { //nolint:staticcheck // the name is D-Bus's
+func (networkManager) GetDeviceByIpIface(name string) (dbus.ObjectPath, *dbus.Error) { //nolint:revive // the name is D-Bus's
 	return dbus.ObjectPath("/devices/" + name), nil
 }
 

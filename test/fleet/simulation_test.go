@@ -163,9 +163,10 @@ func (w *world) play(room string, size int) (members []*simMember, wholeAt time.
 		})
 		stirred = false
 		for _, m := range members {
-			if now == m.comesAt {
+			switch now - m.comesAt {
+			case 0:
 				m.SetList(now, m.list, nil)
-			} else if now == m.comesAt+staleFor {
+			case staleFor:
 				m.SetList(now, w.list, nil)
 				m.due = now
 			}

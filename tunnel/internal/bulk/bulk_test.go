@@ -11,9 +11,9 @@ import (
 
 func TestAGamesLargeWritesAreNoTransfer(t *testing.T) {
 	var q Queue
-	for second := range 30 * time.Duration(1) {
+	for second := range 30 {
 		for range 10 {
-			if q.Holds(second*time.Second, 1, 1400) {
+			if q.Holds(time.Duration(second)*time.Second, 1, 1400) {
 				t.Fatalf("14 kB a second became a transfer after %d s", second)
 			}
 		}

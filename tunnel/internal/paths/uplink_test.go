@@ -63,7 +63,7 @@ func TestTheRateFollowsTheLineAndTheRoute(t *testing.T) {
 	s.copyFor(10 * time.Second)
 	for what, change := range []func(){func() { s.alice.rate /= 2 }, func() { s.alice.rate *= 8 }, func() { s.wan.delay += 30 * ms }} {
 		change()
-		s.copyFor([]time.Duration{5, 7, 20}[what] * time.Second)
+		s.copyFor(time.Duration([]int{5, 7, 20}[what]) * time.Second)
 		if share, queue := s.copyFor(10 * time.Second); share < 0.8 || queue > 25*ms {
 			t.Errorf("after change %d: %.2f of the line, and a queue of %v", what, share, queue)
 		}

@@ -12,8 +12,8 @@ import (
 )
 
 // openOnly is the packet path, while the control goroutine is busy elsewhere.
-func (n *node) openOnly(d datagram) (delivered bool) {
-	return len(n.Open(n.now(), link.Through(0).WithSeat(subnet.Number(d.from)), append(make([]byte, FrameOffset, 2048), d.frame...), FrameOffset)) > 0
+func (n *node) openOnly(d datagram) {
+	n.Open(n.now(), link.Through(0).WithSeat(subnet.Number(d.from)), append(make([]byte, FrameOffset, 2048), d.frame...), FrameOffset)
 }
 
 func TestJunkCannotCrowdOutAMembersWord(t *testing.T) {
