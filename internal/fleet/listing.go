@@ -25,6 +25,8 @@ type listing struct {
 	list []Relay
 	// singleAt is when the name is joined as a single relay's, and othersAt when the other resolvers are asked.
 	askedAt, askAt, singleAt, othersAt time.Duration
+	// gap is the least between two questions. It grows while their answers are the same.
+	gap time.Duration
 }
 
 func (f *Fleet) beginListing() {
@@ -42,12 +44,12 @@ func (f *Fleet) beginListing() {
 	}
 }
 
-func (f *Fleet) listAgain() { f.listing.askAt = min(f.listing.askAt, f.listing.askedAt+leastListGap) }
+func (f *Fleet) listAgain() { f.listing.askAt = min(f.listing.askAt, f.listing.askedAt+f.listing.gap) }
 
 func (f *Fleet) pollListing() (due time.Duration) {
 	l, now := &f.listing, f.now()
 	if now >= l.askAt {
-		l.askedAt, l.askAt = now, farOff
+		l.askedAt, l.askAt, l.gap = now, farOff, min(max(2*l.gap, leastListGap), listInterval)
 		f.ask([]netip.AddrPort{{}})
 	}
 	if now >= l.othersAt {
@@ -86,7 +88,7 @@ func (f *Fleet) takeList(list []Relay, sure, fromSystem bool) {
 		f.setList(list)
 	case f.plan == nil && l.singleAt != farOff:
 		l.singleAt = now
-	case f.plan != nil && sure && len(l.list) > 0: // the fleet has become a single relay, or its name is filtered
+	case f.plan != nil && sure: // the fleet has become a single relay, or its name is filtered
 		f.plan.SetList(now, []Relay{{Name: f.names[0].String()}}, slices.Concat(l.list, f.hints))
 	}
 	// A resolver that has failed may have hidden a fleet.
@@ -100,6 +102,9 @@ func (f *Fleet) takeList(list []Relay, sure, fromSystem bool) {
 func (f *Fleet) setList(list []Relay) {
 	if f.plan == nil {
 		f.becomeFleet()
+	}
+	if !slices.EqualFunc(list, f.listing.list, func(a, b Relay) bool { return a.Name == b.Name }) {
+		f.listing.gap = leastListGap
 	}
 	f.listing.list, f.listing.singleAt, f.changed = list, farOff, true
 	f.plan.SetList(f.now(), list, f.hints)

@@ -253,7 +253,9 @@ func (p *Plan) Decide(now time.Duration) (next time.Duration) {
 		var best *Site
 		least := dead
 		for _, s := range p.sites {
-			if stands := p.standing(now, s); (best == nil || stands < least) && !slices.Contains(wanted, s) && fits(s) {
+			stands := p.standing(now, s)
+			// Those that have failed take turns.
+			if (best == nil || stands < least || least == dead && s.failedAt < best.failedAt) && !slices.Contains(wanted, s) && fits(s) {
 				best, least = s, stands
 			}
 		}

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ghostlan/ghostlan/internal/link"
+	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/test/outages"
 	"github.com/ghostlan/ghostlan/tunnel/internal/paths"
 )
@@ -202,5 +204,43 @@ func TestAMalformedRunDeliversNoMoreThanItsGoodStart(t *testing.T) {
 		if alice.sim.run(100 * ms); !slices.EqualFunc(bob.received, [][]byte{[]byte("ok")}, bytes.Equal) || bob.drops[dropMalformed] != 1 {
 			t.Errorf("%x: got %q, with the drops %v", rest, bob.received, bob.drops)
 		}
+	}
+}
+
+func TestRepairDoesNotAllocate(t *testing.T) {
+	m := newMatch(t, 1, paths.Auto)
+	m.loss = 0.05
+	m.play(5 * time.Second)
+	frame, body, losing, delivered := make([]byte, 0, ghost.MaxDatagram), make([]byte, gameSize), false, 0
+	var flying [8][ghost.MaxDatagram]byte
+	var sizes []int
+	hold := func(datagrams [][]byte, to []link.Endpoint) int {
+		for i, datagram := range datagrams {
+			if !losing && !to[i].IsRelay() {
+				sizes = append(sizes, copy(flying[len(sizes)][:], datagram[DirectHeaderSize:]))
+			}
+		}
+		return len(datagrams)
+	}
+	m.alice.sender.send, m.alice.answerer.send, m.bob.answerer.send = hold, hold, hold
+	arrive := func(to, from *node) {
+		for i, size := range sizes {
+			delivered += len(to.Open(m.now, link.At(from.endpoint()), append(frame[:FrameOffset], flying[i][:size]...), FrameOffset))
+		}
+		sizes = sizes[:0]
+		to.Flush()
+	}
+	allocations := testing.AllocsPerRun(100, func() {
+		for _, losing = range [...]bool{true, false} {
+			m.now += gameTick
+			m.alice.send(m.bob, body)
+		}
+		arrive(m.bob, m.alice)
+		arrive(m.alice, m.bob)
+		arrive(m.bob, m.alice)
+		arrive(m.alice, m.bob)
+	})
+	if allocations > 0 || delivered < 200 {
+		t.Errorf("%v allocations, and %d of 202 packets came", allocations, delivered)
 	}
 }
