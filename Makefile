@@ -18,7 +18,7 @@ LAB_TEST = $(if $(filter -race,$(TESTFLAGS)),CGO_ENABLED=1) go test -tags lab -c
 # miniupnpd-nftables is the program alone, without the service that the miniupnpd package sets up.
 PACKAGES = iproute2 iputils-ping nftables miniupnpd-nftables gcc libc6-dev libenet-dev chocolate-doom freedoom openttd openttd-opengfx \
 	bind9-dnsutils debootstrap systemd-container bsdutils git rpm zsh chromium firefox-esr desktop-file-utils python3-libtorrent \
-	avahi-daemon avahi-utils dbus python3-zeroconf gupnp-tools dnsmasq-base xvfb xclip $(NPM_PACKAGE)
+	avahi-daemon avahi-utils dbus python3-zeroconf gupnp-tools dnsmasq-base tinyproxy-bin xvfb xclip $(NPM_PACKAGE)
 # Node.js from elsewhere brings its own npm, and conflicts with Debian's.
 NPM_PACKAGE = $(if $(shell command -v npm),,npm)
 

@@ -61,7 +61,7 @@ type Options struct {
 	PreferRoom    bool     `json:"prefer_room,omitzero" label:"Prefer the room" help:"make the room this PC's first adapter, for games that use only that one. The home network then misses their broadcasts"`
 	NoDirect      bool     `json:"no_direct,omitzero" label:"Direct paths" help:"private rooms: allow direct paths, which show members your IP address (default true)"`
 	Redundancy    string   `json:"redundancy,omitzero" choices:"auto always off" help:"private rooms: {WHEN} to repeat a game's packets: auto, always or off (default auto)"`
-	Link          string   `json:"link,omitzero" choices:"auto udp tls" label:"Link to the relay" help:"the {WAY} to the relay: auto, udp or tls (default auto)"`
+	Link          string   `json:"link,omitzero" choices:"auto udp quic tls" label:"Link to the relay" help:"the {WAY} to the relay: auto, udp, quic or tls (default auto)"`
 	STUN          []string `json:"stun,omitzero" kind:"stun" label:"STUN servers" help:"STUN {SERVERS} to ask for your public address, as HOST[:PORT]"`
 	DHT           []string `json:"dht,omitzero" kind:"dht" label:"DHT nodes" help:"rooms without a relay: {NODES} of the BitTorrent DHT to start from, as HOST:PORT, or none (default well-known ones)"`
 	NoPortMapping bool     `json:"no_port_mapping,omitzero" help:"ask the router to forward a port, by UPnP, PCP or NAT-PMP (default true)"`

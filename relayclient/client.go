@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ghostlan/ghostlan/internal/sys/proxy"
 	"github.com/ghostlan/ghostlan/relayclient/internal/lookup"
 )
 
@@ -42,7 +43,14 @@ type Relay struct {
 	TLSPin string
 	// NoTLS keeps to UDP, and OnlyTLS to TLS.
 	NoTLS, OnlyTLS bool
+	// OverQUIC makes OnlyTLS keep to QUIC, and not to the WebSocket.
+	OverQUIC bool
+	// Proxy, if set, is tried first for the WebSocket.
+	Proxy Proxy
 }
+
+// Proxy is an HTTP proxy's URL, and the hosts that are reached without it.
+type Proxy = proxy.Setting
 
 // Config says which room to join, and as whom.
 type Config struct {

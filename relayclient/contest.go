@@ -7,7 +7,7 @@ import (
 )
 
 // A provider may drop much of UDP and none of TCP. So when UDP loses many
-// hellos, a stream is dialled, and the two compete as a member's paths do.
+// hellos, or QUIC does, a WebSocket is dialled, and the two compete as a member's paths do.
 
 const (
 	// UDP is challenged when it has lost suspectLosses of the last suspectAmong.
@@ -63,7 +63,9 @@ func (r *remote) score(hellos int) (score quality.Score) {
 // suspects reports whether UDP has lost so many hellos of late, and could be challenged.
 func (m *machine) suspects(now time.Time, losses int64) bool {
 	access := m.finder.tls
-	return m.relay.stream == nil && m.homing.other == nil && !now.Before(m.contest.truceEnds) &&
+	mayYield := m.relay.stream == nil && m.homing.other == nil ||
+		m.relay.isQUIC() && !access.only && m.homing.other.stream == nil && !m.homing.moving()
+	return mayYield && !now.Before(m.contest.truceEnds) &&
 		m.relay.score(suspectAmong).Lost >= losses && access.expected() && access.mayDial(m.relay.addr.Addr())
 }
 
@@ -74,6 +76,7 @@ func (m *machine) mayChallenge(now time.Time) {
 	}
 	c.truce = min(max(2*c.truce, minTruce), maxTruce)
 	c.truceEnds, m.homing.other = now.Add(c.truce), m.finder.tls.over(m.relay)
+	m.homing.other.stream.without(byQUIC)
 }
 
 // beginContest forgets the losses that have called for it, which may have been bad luck.
@@ -93,12 +96,12 @@ func (m *machine) driveContest(now time.Time) {
 		c.truce, c.truceEnds = 0, now
 		m.beginMove(now)
 	} else {
-		m.homing.other = nil
+		m.homing.other = m.wayBack(m.relay)
 	}
 }
 
 func (m *machine) endContest() {
 	if m.contest.probeAt = (time.Time{}); m.homing.other != nil && m.homing.other.stream != nil {
-		m.homing.other, m.homing.retryAt = nil, time.Time{}
+		m.homing.other, m.homing.retryAt = m.wayBack(m.relay), time.Time{}
 	}
 }

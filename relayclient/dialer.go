@@ -4,7 +4,11 @@ import (
 	"cmp"
 	"encoding/hex"
 	"errors"
+	"net"
 	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -12,12 +16,16 @@ import (
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 )
 
-// This file is the search's second way to each address: over TLS.
+// This file is the search's second way to each address: a stream, over QUIC or TLS.
 
 const (
 	defaultTLSPort = 443
 	// A search has at most this many connections at once.
 	maxDials = 8
+	// Some firewalls pass QUIC's handshake and nothing after it. So the WebSocket goes first once QUIC
+	// has gone quiet maxQUICLapses times in short order, or has left its first muteHellos unanswered.
+	maxQUICLapses = 2
+	muteHellos    = 4
 )
 
 var errOtherRelay = errors.New("it is another relay")
@@ -25,14 +33,23 @@ var errOtherRelay = errors.New("it is another relay")
 // stream asks the Client for one connection, for as long as machine.streams lists it.
 type stream struct {
 	target wss.Target
+	// ways are raced, in this order. proxy, if it is one of them, is asked for proxyTo.
+	ways    []way
+	proxy   *url.URL
+	proxyTo string
+	// link is how it has opened, at openedAt.
+	link     string
+	openedAt time.Time
 	// send is nil unless the connection is open.
 	send func(datagram []byte) bool
 }
 
 // tlsAccess is what is known of the relay's TLS listener.
 type tlsAccess struct {
-	off, only bool
-	name      string
+	off, only, onlyQUIC bool
+	proxy               Proxy
+	quicLapses          int
+	name                string
 	// mayGuess allows a try of the usual port, until the relay has spoken for itself.
 	mayGuess bool
 	// needsAuthority is set by an invite that names a port and no pin.
@@ -49,7 +66,7 @@ func newTLSAccess(config Config, host string) (tlsAccess, error) {
 	relay, invited := config.Relay, config.Relay.ID != ""
 	host, _, _ = strings.Cut(host, "%") // a zone is no part of a certificate
 	a := tlsAccess{
-		off: relay.NoTLS, only: relay.OnlyTLS, name: host, port: relay.TLSPort,
+		off: relay.NoTLS, only: relay.OnlyTLS, onlyQUIC: relay.OnlyTLS && relay.OverQUIC, proxy: relay.Proxy, name: host, port: relay.TLSPort,
 		// An invite or an interrupted membership would know of a listener, and the public relay has none.
 		mayGuess:       relay.OnlyTLS || !invited && !config.Restore && host != ghost.DefaultRelay,
 		needsAuthority: invited && relay.TLSPort != 0 && relay.TLSPin == "",
@@ -100,8 +117,43 @@ func (a tlsAccess) address(relay netip.AddrPort) netip.AddrPort {
 
 // over returns a link to the same address as another, on a new stream.
 func (a tlsAccess) over(link *remote) *remote {
-	target := wss.Target{Addr: a.address(link.addr), Name: a.name, Pin: a.pin, Announced: a.announcedPin}
-	return &remote{conn: link.conn, random: link.random, addr: link.addr, source: link.source, stream: &stream{target: target}}
+	s := &stream{target: wss.Target{Addr: a.address(link.addr), Name: a.name, Pin: a.pin, Announced: a.announcedPin}, proxyTo: a.byName()}
+	if s.proxy = a.proxy.For(s.proxyTo); link.source.standIn() {
+		s.proxyTo = s.target.Addr.String() // the name may be what has failed
+	}
+	switch {
+	case !link.addr.IsValid():
+		s.ways = []way{byProxy}
+	case a.onlyQUIC:
+		s.ways = []way{byQUIC}
+	case a.only:
+		s.ways = []way{byProxy, byTCP}
+	case a.quicLapses >= maxQUICLapses:
+		s.ways = []way{byProxy, byTCP, byQUIC}
+	default:
+		s.ways = []way{byQUIC, byProxy, byTCP}
+	}
+	if s.proxy == nil {
+		s.without(byProxy)
+	}
+	return &remote{conn: link.conn, random: link.random, addr: link.addr, source: link.source, stream: s}
+}
+
+func (s *stream) without(unwanted way) {
+	s.ways = slices.DeleteFunc(s.ways, func(w way) bool { return w == unwanted })
+}
+
+func (a tlsAccess) byName() string {
+	return net.JoinHostPort(a.name, strconv.Itoa(int(cmp.Or(a.knownPort(), defaultTLSPort))))
+}
+
+func (r *remote) isQUIC() bool { return r.stream != nil && r.stream.link == LinkQUIC }
+
+// addProxy lets the proxy look up the relay's name, since a network that has one may have no DNS.
+func (f *finder) addProxy(tryAt time.Time) {
+	if len(f.questions) > 0 && !f.tls.onlyQUIC && f.tls.mayDial(netip.Addr{}) && f.tls.proxy.For(f.tls.byName()) != nil {
+		f.candidates = append(f.candidates, &candidate{remote: remote{conn: f.conn, random: f.random, source: fromProxy}, tryAt: tryAt})
+	}
 }
 
 func pinBytes(pin wss.Pin) []byte {
@@ -141,12 +193,19 @@ func (f *finder) adoptDial(now time.Time, link *remote) {
 func (f *finder) tickDial(now time.Time, c *candidate) {
 	d := &c.dial
 	switch {
+	case due(d.greetAt, now) && d.link.isQUIC() && len(d.link.hellos) >= muteHellos && !f.tls.only:
+		f.tls.quicLapses = maxQUICLapses
+		d.link, d.greetAt, d.startAt = nil, time.Time{}, now
 	case due(d.greetAt, now):
-		d.greetAt = now.Add(keepaliveInterval)
+		if d.greetAt = now.Add(keepaliveInterval); d.link.isQUIC() {
+			d.greetAt = now.Add(retryInterval) // it may be lost
+		}
 		d.link.sendHello(now)
 	case !due(d.startAt, now):
 	case c.extended || (c.plainAnswers() > 0 && f.mayBePlain(c)):
 		d.startAt = time.Time{} // UDP gets through
+	case c.source == fromProxy && slices.ContainsFunc(f.questions[0].addrs, usable):
+		d.startAt = time.Time{} // those addresses are tried through the proxy too
 	case len(f.streams()) >= maxDials:
 		d.startAt = now.Add(retryInterval)
 	default:

@@ -19,7 +19,7 @@ import (
 
 // relayName is the relay as the player named it, with the address in use if that differs.
 func (m *machine) relayName() string {
-	if hostport.Of(m.relay.addr) == m.finder.relay {
+	if hostport.Of(m.relay.addr) == m.finder.relay || m.relay.source == fromProxy {
 		return m.finder.relay.String()
 	}
 	return fmt.Sprintf("%s (%s)", m.finder.relay.Host, m.relay.addr)
@@ -131,6 +131,10 @@ func (f *finder) explain() error {
 		overUDP, checkUDP = "is to be reached by TLS alone", ""
 		failure = fault.Newf(fault.NoAnswer, "no answer from relay %s over TLS in 5 s", f.relay).Fix("check that it serves TLS, or set %s to auto", fault.Setting("link"))
 	}
+	if f.tls.onlyQUIC {
+		failure = fault.Newf(fault.NoAnswer, "no answer from relay %s over QUIC in 5 s", f.relay).
+			Fix("check that the UDP side of its TLS port is open, or set %s to auto", fault.Setting("link"))
+	}
 	switch {
 	case len(f.candidates) == 0:
 		failure = fault.Newf(fault.RelayNotFound, "found no address for relay %s", f.relay.Host).
@@ -147,6 +151,9 @@ func (f *finder) explain() error {
 	case f.dialFailed(wss.ErrUntrusted):
 		failure = fault.Newf(fault.UntrustedCertificate, "relay %s %s, and the TLS certificate at its address is not trusted", f.relay, overUDP).
 			Fix("check the address%s, sign in if this network asks for that, or use an invite or %s", checkUDP, fault.Setting("tls_pin"))
+	case slices.ContainsFunc(f.candidates, func(c *candidate) bool { return isProxyError(c.dial.err) }):
+		failure = fault.Newf(fault.NoAnswer, "relay %s %s, and cannot be reached through this PC's proxy", f.relay, overUDP).
+			Fix("check the address%s, and the proxy's settings", checkUDP)
 	case len(f.candidates) == 1 && len(f.questions) == 0 && f.candidates[0].sendErr == nil && !f.tls.expected():
 		return failure // a list would only repeat it
 	}
@@ -163,7 +170,9 @@ func (f *finder) explain() error {
 	}
 	for _, c := range f.candidates {
 		// That a guessed port is closed is no news.
-		if d := c.dial; !d.startedAt.IsZero() && (f.tls.expected() || isWrongServer(d.err)) {
+		if d := c.dial; !d.startedAt.IsZero() && c.source == fromProxy {
+			lines = append(lines, "through the proxy: "+explainDial(d.err))
+		} else if !d.startedAt.IsZero() && (f.tls.expected() || isWrongServer(d.err) || isProxyError(d.err)) {
 			lines = append(lines, fmt.Sprintf("over TLS at %s: %s", f.tls.address(c.addr), explainDial(d.err)))
 		}
 	}

@@ -95,12 +95,19 @@ func (m *machine) use(now time.Time, link *remote) {
 		}
 	}
 	*h = homing{needed: h.needed, returnedAt: h.returnedAt}
-	if m.endContest(); link.stream != nil && !m.config.Relay.OnlyTLS {
-		h.other = &remote{conn: link.conn, random: link.random, addr: link.addr, source: link.source}
-	}
+	m.endContest()
+	h.other = m.wayBack(link)
 	m.relay, m.changed = link, true
 	m.endSilence()
 	m.noteRelay()
+}
+
+// wayBack returns the UDP that a stream stands in for, if that may be tried.
+func (m *machine) wayBack(link *remote) *remote {
+	if link.stream == nil || m.config.Relay.OnlyTLS || !link.addr.IsValid() {
+		return nil
+	}
+	return &remote{conn: link.conn, random: link.random, addr: link.addr, source: link.source}
 }
 
 // tendLinks runs with each request to the relay, so it needs no timers of its own.
@@ -114,7 +121,15 @@ func (m *machine) tendLinks(now time.Time) {
 		m.mayChallenge(now)
 		m.tendSecond(now)
 	}
-	if access := m.finder.tls; !m.rescue.tried && m.silentFor(now, triesBeforeDial) && access.mayDial(m.relay.addr.Addr()) {
+	if link := m.rescue.link; link != nil && link.isQUIC() && !link.extended {
+		link.sendHello(now) // the first may have been lost
+	}
+	if access := &m.finder.tls; !m.rescue.tried && m.silentFor(now, triesBeforeDial) && access.mayDial(m.relay.addr.Addr()) {
+		if m.relay.isQUIC() {
+			if access.quicLapses++; now.Sub(m.relay.stream.openedAt) >= relapseWindow {
+				access.quicLapses = 1
+			}
+		}
 		m.rescue = rescue{link: access.over(m.relay), tried: true}
 	}
 }
@@ -131,8 +146,8 @@ func (m *machine) rescued(now time.Time) bool {
 	return true
 }
 
-func (m *machine) streamOpened(now time.Time, s *stream, send func([]byte) bool) {
-	s.send = send
+func (m *machine) streamOpened(now time.Time, s *stream, link string, send func([]byte) bool) {
+	s.link, s.openedAt, s.send = link, now, send
 	switch {
 	case m.phase == searching:
 		m.finder.streamOpened(now, s)

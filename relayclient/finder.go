@@ -118,6 +118,7 @@ func (f *finder) begin(now, outageStart time.Time, last netip.AddrPort, lost *re
 		f.add(last, fromCache, now)
 	}
 	f.add(last, fromCache, now.Add(cacheDelay))
+	f.addProxy(now.Add(fallbackDelay))
 	for _, q := range f.questions {
 		q.reset(f.ends)
 	}

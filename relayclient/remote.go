@@ -18,6 +18,8 @@ const (
 	fromCache    source = "cache"
 	fromFallback source = "fallback"
 	fromResolver source = "resolver"
+	// fromProxy has no address: the proxy is given the name.
+	fromProxy source = "proxy"
 )
 
 // standIn reports whether the address is only remembered or hinted at, so that
@@ -67,6 +69,7 @@ func (r *remote) String() string {
 
 func (r *remote) send(datagram []byte) {
 	switch {
+	case r.stream == nil && !r.addr.IsValid():
 	case r.stream == nil:
 		_, r.sendErr = r.conn.WriteToUDPAddrPort(datagram, r.addr)
 	case r.stream.send != nil:

@@ -19,6 +19,9 @@ type secureRelay struct {
 	*relay.Relay
 
 	pin wss.Pin
+	// quic is unset for a released relay. With quicMute, QUIC passes nothing after its handshake.
+	quic, quicMute bool
+	quicLoss       float64
 }
 
 // oursWithTLS has a self-signed certificate.
@@ -26,7 +29,7 @@ func oursWithTLS(port uint16, pin wss.Pin) relayKind {
 	return func(s *sim, at netip.AddrPort) {
 		ours(ourID)(s, at)
 		s.ours.AnnounceTLS(port, pin)
-		s.listeners[netip.AddrPortFrom(at.Addr(), port)] = &secureRelay{s.ours, pin}
+		s.listeners[netip.AddrPortFrom(at.Addr(), port)] = &secureRelay{Relay: s.ours, pin: pin}
 	}
 }
 
@@ -41,10 +44,11 @@ func (s *sim) stopRelay() {
 	}
 }
 
-// simConn is a stream. It loses nothing and keeps its order, until its path is gone.
+// simConn is a stream. Over TLS it loses nothing and keeps its order, until its path is gone.
 type simConn struct {
 	player       *player
 	stream       *stream
+	link         string
 	from         netip.AddrPort
 	ended        bool
 	stalledUntil time.Time
@@ -58,7 +62,7 @@ func (p *player) syncStreams() {
 	})
 	for _, s := range wanted {
 		if !slices.ContainsFunc(p.conns, func(c *simConn) bool { return c.stream == s }) {
-			conn := &simConn{player: p, stream: s, from: p.endpoint}
+			conn := &simConn{player: p, stream: s, from: p.endpoint, link: LinkTLS}
 			p.conns, p.dials = append(p.conns, conn), p.dials+1
 			conn.dial()
 		}
@@ -73,12 +77,15 @@ func (c *simConn) end(err error) {
 }
 
 func (c *simConn) works() bool {
-	return c.from == c.player.endpoint && !c.player.sim.tcpBlocked && !c.player.dead
+	return (c.link == LinkQUIC || c.from == c.player.endpoint && !c.player.sim.tcpBlocked) && !c.player.dead
 }
 
 func (c *simConn) dial() {
 	s, target := c.player.sim, c.stream.target
 	roundTrip, server := 2*s.delay, s.listeners[target.Addr]
+	if ways := c.stream.ways; server != nil && server.quic && server.quicLoss < 1 && slices.Contains(ways, byQUIC) && (ways[0] == byQUIC || s.tcpBlocked) {
+		c.link = LinkQUIC
+	}
 	switch {
 	case !c.works():
 		s.after(2*time.Second, func() { c.end(os.ErrDeadlineExceeded) })
@@ -97,6 +104,9 @@ func (c *simConn) open(server *secureRelay) {
 	p, s := c.player, c.player.sim
 	carry := func(datagram []byte, deliver func([]byte)) bool {
 		datagram = slices.Clone(datagram)
+		if c.link == LinkQUIC && (server.quicMute || s.random.Float64() < server.quicLoss) {
+			return true
+		}
 		if c.works() && !c.ended && s.listeners[c.stream.target.Addr] == server {
 			if s.loss > 0 && s.random.Float64() < s.loss {
 				c.stalledUntil = latest(c.stalledUntil, s.now).Add(100*time.Millisecond + 2*s.delay)
@@ -113,7 +123,7 @@ func (c *simConn) open(server *secureRelay) {
 		})
 	})
 	if !c.ended {
-		p.streamOpened(s.now, c.stream, func(datagram []byte) bool {
+		p.streamOpened(s.now, c.stream, c.link, func(datagram []byte) bool {
 			return carry(datagram, func(datagram []byte) {
 				server.Expire(s.now)
 				attached.Handle(s.now, datagram)

@@ -16,8 +16,9 @@ type Member = members.Member
 
 // The values of Status.Link.
 const (
-	LinkUDP = "udp"
-	LinkTLS = "tls"
+	LinkUDP  = "udp"
+	LinkQUIC = "quic"
+	LinkTLS  = "tls"
 )
 
 // Status is a snapshot of a Client.
@@ -45,11 +46,11 @@ type Status struct {
 	// RelayAliases are the other addresses that DNS gave along with RelayAddress.
 	RelayAliases []netip.AddrPort
 	// RelaySource is where RelayAddress came from: "numeric", "system_dns",
-	// "cache", "fallback" or "resolver".
+	// "cache", "fallback" or "resolver". It is "proxy" if only that knows the address, which is then zero.
 	RelaySource string
 	// RelayID is empty for a relay without Ghostlan's extensions.
 	RelayID string
-	// Link is how the relay is reached: LinkUDP or LinkTLS. It is empty until one has answered.
+	// Link is how the relay is reached: LinkUDP, LinkQUIC or LinkTLS. It is empty until one has answered.
 	Link string
 	// Observed is our UDP address as the relay sees it. It is zero on a plain
 	// relay, over TLS, and while we are not connected.
@@ -92,7 +93,7 @@ func (m *machine) status() Status {
 		s.SecondObserved, s.SecondJoined = second.link.info.Observed, second.joined
 	}
 	if m.relay.stream != nil {
-		s.Link, s.Observed = LinkTLS, netip.AddrPort{}
+		s.Link, s.Observed = m.relay.stream.link, netip.AddrPort{}
 	}
 	return s
 }

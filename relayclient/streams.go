@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ghostlan/ghostlan/internal/link/wss"
+	"github.com/ghostlan/ghostlan/internal/link/carrier"
 )
 
-// Stream is a connection to the relay over TLS. Read waits for one datagram.
+// Stream is a connection to the relay over QUIC or TLS. Read waits for one datagram.
 // Send queues a copy of one, never blocks, and is safe for concurrent use.
 type Stream = interface {
 	Read(buf []byte) (int, error)
@@ -32,14 +32,14 @@ type StreamConn interface {
 type streams struct {
 	running map[*stream]*runningStream
 	// inUse is the one that the StreamConn has been given.
-	inUse *wss.Conn
+	inUse carrier.Conn
 	// dropped is the count of those that have ended.
 	dropped uint64
 }
 
 type runningStream struct {
 	cancel context.CancelFunc
-	conn   *wss.Conn // nil until it is open
+	conn   carrier.Conn // nil until it is open
 }
 
 func (s *streams) drops() uint64 {
@@ -84,12 +84,12 @@ func (c *Client) syncStreams() {
 
 func (c *Client) runStream(ctx context.Context, s *stream, running *runningStream) {
 	defer running.cancel()
-	conn, err := wss.Dial(ctx, s.target)
+	conn, link, err := race(ctx, s.ways, s.dial)
 	if err == nil {
 		context.AfterFunc(ctx, conn.Close)
 		c.post(func(now time.Time) {
 			running.conn = conn
-			c.machine.streamOpened(now, s, conn.Send)
+			c.machine.streamOpened(now, s, link, conn.Send)
 		})
 		err = c.conn.ServeStream(conn, func(datagram []byte) {
 			datagram = bytes.Clone(datagram)

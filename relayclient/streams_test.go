@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/fault"
+	"github.com/ghostlan/ghostlan/internal/link/carrier"
 	"github.com/ghostlan/ghostlan/internal/link/udp"
 	"github.com/ghostlan/ghostlan/internal/link/wss"
 	"github.com/ghostlan/ghostlan/internal/relay"
@@ -30,7 +31,7 @@ func deafRelay(t *testing.T) Relay {
 	const token = "correct-horse-battery"
 	udp := must(net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)}))
 	certificate := must(wss.OwnCertificate(filepath.Join(t.TempDir(), "tls.pem")))
-	listener := must(wss.Listen("127.0.0.1:0", certificate, wss.Limits{}))
+	listener := must(wss.Listen("127.0.0.1:0", certificate, carrier.NewGate(carrier.Limits{})))
 	t.Cleanup(func() { _, _ = listener.Close(), udp.Close() })
 	r, settings := relay.New(ourID, [32]byte{}, time.Now(), slog.New(slog.DiscardHandler), nil), relay.DefaultSettings()
 	settings.Token = token

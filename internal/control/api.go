@@ -11,6 +11,7 @@ import (
 	"github.com/ghostlan/ghostlan/config"
 	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/room/roomkey"
+	"github.com/ghostlan/ghostlan/internal/sys/proxy"
 	"github.com/ghostlan/ghostlan/tunnel"
 )
 
@@ -72,6 +73,8 @@ type ConnectRequest struct {
 	TLSPort uint16 `json:"tls_port,omitempty"`
 	TLSPin  string `json:"tls_pin,omitempty"`
 	NoTLS   bool   `json:"no_tls,omitempty"`
+	// Proxy is the caller's, for the WebSocket.
+	Proxy proxy.Setting `json:"proxy,omitzero"`
 	// Token is the relay's access token.
 	Token string `json:"token,omitempty"`
 	// Listen runs a relay inside the daemon.
@@ -173,7 +176,7 @@ type Relay struct {
 	Address netip.AddrPort `json:"address"`
 	// Source is where Address came from.
 	Source string `json:"source"`
-	// Link is "udp", or "tls" while UDP does not reach the relay. It is empty until one has answered.
+	// Link is "udp", or "quic" or "tls" while UDP does not reach the relay. It is empty until one has answered.
 	Link string `json:"link"`
 	// ID is empty for a plain v5 relay.
 	ID string `json:"id"`

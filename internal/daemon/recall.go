@@ -69,7 +69,7 @@ func overlay(saved, asked control.ConnectRequest) control.ConnectRequest {
 	if moves && (saved.Relay != asked.Relay || saved.Listen != asked.Listen) {
 		takeRelay(&saved, asked)
 	}
-	saved.Options, saved.Player = saved.With(asked.Options, asked.Given), asked.Player
+	saved.Options, saved.Player, saved.Proxy = saved.With(asked.Options, asked.Given), asked.Player, asked.Proxy
 	take(&saved.Name, asked.Name, given("name"))
 	saved.Address = asked.Address // the list of members has the last one, and may have had to change it
 	take(&saved.GamePort, asked.GamePort, given("game_port"))

@@ -118,7 +118,9 @@ func clientConfig(request control.ConnectRequest) relayclient.Config {
 		Relay: relayclient.Relay{
 			Address: relayAddress(request), Fallback: request.Fallback, Resolvers: request.Resolvers, ID: request.RelayID, Token: request.Token,
 			TLSPort: request.TLSPort, TLSPin: request.TLSPin,
-			NoTLS: request.NoTLS || request.Listen != "" || request.Link == relayclient.LinkUDP, OnlyTLS: request.Link == relayclient.LinkTLS && request.Listen == "",
+			NoTLS:    request.NoTLS || request.Listen != "" || request.Link == relayclient.LinkUDP,
+			OnlyTLS:  (request.Link == relayclient.LinkTLS || request.Link == relayclient.LinkQUIC) && request.Listen == "",
+			OverQUIC: request.Link == relayclient.LinkQUIC, Proxy: request.Proxy,
 		},
 		Room: request.Room, Name: request.Name, Address: request.Address, Secret: request.Secret,
 	}

@@ -102,7 +102,7 @@ func describePath(now relayclient.Status, path tunnel.Path, peer *control.Peer) 
 	}
 	switch why := path.WhyRelayed; {
 	case why == "":
-	case now.Link == relayclient.LinkTLS && !slices.Contains([]string{"searching", "direct_off_here", "direct_off_there", "relay_is_better"}, why):
+	case (now.Link == relayclient.LinkTLS || now.Link == relayclient.LinkQUIC) && !slices.Contains([]string{"searching", "direct_off_here", "direct_off_there", "relay_is_better"}, why):
 		peer.WhyRelayed = errUDPBlocked
 	default:
 		peer.WhyRelayed = fault.New(fault.Code(why), whyRelayed[why].problem).Fix("%s", whyRelayed[why].remedy)

@@ -158,9 +158,11 @@ func relayText(relay *control.Relay, private bool) string {
 	}
 	if source := sourceTexts[relay.Source]; source != "" {
 		text += fmt.Sprintf(" at %s (%s)", relay.Address, source)
+	} else if relay.Source == "proxy" {
+		text += " through the proxy"
 	}
-	if relay.Link == relayclient.LinkTLS {
-		text += ", over TLS"
+	if relay.Link == relayclient.LinkTLS || relay.Link == relayclient.LinkQUIC {
+		text += ", over " + strings.ToUpper(relay.Link)
 	}
 	if relay.RTT != nil {
 		text += ", " + milliseconds(relay.RTT)

@@ -62,9 +62,9 @@ func findRelay(ctx context.Context, r *Report, e evidence, relay relayclient.Rel
 	case e.inRoom() && !e.connected():
 		r.skip(sentence(describeWays(ways)), checkRelay) // the room's finding says what to do
 	default:
-		r.pass(checkRelay, "%s answers over TLS.", relay.Address)
+		r.pass(checkRelay, "%s answers over TLS or QUIC.", relay.Address)
 		r.find(checkUDP, codeUDPBlocked, Warning,
-			fmt.Sprintf("Relay %s does not answer UDP from here, so games go over TLS, with more lag and no direct paths.", relay.Address),
+			fmt.Sprintf("Relay %s does not answer UDP from here, so games go over TLS or QUIC, with more lag and no direct paths.", relay.Address),
 			"Let UDP out in this PC's firewall or the router, or play from another network.")
 	}
 	return reached

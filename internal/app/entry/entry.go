@@ -14,6 +14,7 @@ import (
 	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/relay"
 	"github.com/ghostlan/ghostlan/internal/room/roomkey"
+	"github.com/ghostlan/ghostlan/internal/sys/proxy"
 	"github.com/ghostlan/ghostlan/relayclient"
 )
 
@@ -128,7 +129,7 @@ func Host(ctx context.Context, daemon *control.Client, settings config.Settings,
 func Relay(settings config.Settings) relayclient.Relay {
 	ways := relayclient.Relay{
 		Address: settings.Relay, ID: settings.RelayID, Fallback: endpoints(settings.Fallback), Resolvers: endpoints(settings.Resolvers),
-		TLSPin: settings.TLSPin, NoTLS: settings.TLSPort == 0,
+		TLSPin: settings.TLSPin, NoTLS: settings.TLSPort == 0, Proxy: proxy.Find(),
 	}
 	if settings.TLSPortNamed { // the default gives way to the port that the relay announces
 		ways.TLSPort = settings.TLSPort
@@ -155,7 +156,7 @@ func newRequest(settings config.Settings, private bool) (request control.Connect
 		Secret: settings.Secret, Ticket: settings.Ticket, Members: settings.Members, Given: settings.Given,
 	}
 	ways := Relay(settings)
-	if request.NoTLS = ways.NoTLS; settings.Relay != "" { // or else these describe some other relay
+	if request.NoTLS, request.Proxy = ways.NoTLS, ways.Proxy; settings.Relay != "" { // or else these describe some other relay
 		request.Relay, request.RelayID, request.Fallback, request.Resolvers = ways.Address, ways.ID, ways.Fallback, ways.Resolvers
 		request.TLSPort, request.TLSPin, request.Token, request.Fleet = ways.TLSPort, ways.TLSPin, ways.Token, settings.Fleet
 	}

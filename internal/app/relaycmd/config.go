@@ -67,7 +67,7 @@ func (d *draft) numbers() []number {
 		{"max_plain_members", &s.MaxPlainMembers, usual.MaxPlainMembers, 0, maxCount, "most members that are games speaking protocol v5 themselves"},
 		{"max_members_per_address", &s.MaxMembersPerAddress, usual.MaxMembersPerAddress, 1, maxCount, "most members at one IPv4 address or IPv6 /64"},
 		{"max_rooms", &s.MaxRooms, usual.MaxRooms, 1, maxCount, "most rooms"},
-		{"max_tls_connections", &d.tlsConnections, 2048, 1, maxCount, "most TLS connections"},
+		{"max_tls_connections", &d.tlsConnections, 2048, 1, maxCount, "most TLS and QUIC connections"},
 		{"member_packets", &s.MemberPackets, usual.MemberPackets, 10, maxRate, "packets a second forwarded for one member"},
 		{"member_bytes", &s.MemberBytes, usual.MemberBytes, 8192, maxRate, "bytes a second forwarded for one member"},
 		{"unproven_bytes", &s.UnprovenBytes, usual.UnprovenBytes, 1024, maxRate, "half the budget for all addresses that may be forged, in bytes a second"},
@@ -80,7 +80,7 @@ func (d *draft) numbers() []number {
 func (d *draft) flags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("keys", pflag.ContinueOnError)
 	flags.StringVar(&d.Listen, "listen", relay.DefaultListen, "UDP `address` to listen on; a port alone means every IPv4 and IPv6 address")
-	flags.StringVar(&d.TLSListen, "tls-listen", "", "TCP `address` for players whose UDP is blocked, usually :443")
+	flags.StringVar(&d.TLSListen, "tls-listen", "", "TCP and UDP `address` for players whose UDP is blocked, usually :443")
 	flags.StringVar(&d.TLSCert, "tls-cert", "", "PEM `file` with the certificate chain (default one that the relay makes)")
 	flags.StringVar(&d.TLSKey, "tls-key", "", "PEM `file` with the certificate's key")
 	flags.StringVar(&d.Metrics, "metrics", defaultMetrics, "TCP `address` for /metrics and /healthz, or off")

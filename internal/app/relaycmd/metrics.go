@@ -95,9 +95,12 @@ func (m *metrics) collect(out chan<- prometheus.Metric) {
 		s.Drops["socket_full"] = overflows
 	}
 	if m.tls != nil {
-		t := m.tls.listener.Stats()
+		t := m.tls.gate.Stats()
 		s.Drops["stream_overtaken"] = t.Dropped
-		single(gauge, "tls_connections", "Open TLS connections.", uint64(t.Open))
+		single(gauge, "tls_connections", "Open TLS connections, those over QUIC included.", uint64(t.Open))
+		if m.tls.quic != nil {
+			single(gauge, "quic_connections", "Open QUIC connections.", uint64(m.tls.quic.Open()))
+		}
 		labelled(counter, "tls_closed_total", "TLS connections turned away or cut off.", "reason", map[string]uint64{
 			"relay_full": t.RefusedFull, "too_many_from_address": t.RefusedAddress, "malformed": t.Malformed, "timed_out": t.TimedOut,
 		})

@@ -56,11 +56,14 @@ func serve(ctx context.Context, source *source, settings settings) error {
 	}
 	s.apply(settings)
 
-	failed := make(chan error, 3)
+	failed := make(chan error, 4)
 	running.Go(func() { failed <- s.server.Serve() })
 	if s.tls != nil {
 		running.Go(func() { failed <- s.tls.serve() })
 		running.Go(func() { s.tls.followRenewals(ctx) })
+		if s.tls.quic != nil {
+			running.Go(func() { failed <- s.tls.serveQUIC() })
+		}
 	}
 	if s.metrics.listener != nil {
 		running.Go(func() { failed <- s.metrics.http.Serve(s.metrics.listener) })
@@ -93,7 +96,7 @@ func (s *service) drain() {
 func (s *service) close() {
 	_ = s.server.Close()
 	if s.tls != nil {
-		_ = s.tls.listener.Close()
+		s.tls.close()
 	}
 	if s.metrics != nil {
 		_ = s.metrics.http.Close()

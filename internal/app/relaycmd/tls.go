@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/ghostlan/ghostlan/internal/link/carrier"
+	"github.com/ghostlan/ghostlan/internal/link/quic"
 	"github.com/ghostlan/ghostlan/internal/link/wss"
 	"github.com/ghostlan/ghostlan/internal/relay"
 	"github.com/ghostlan/ghostlan/internal/sys/statedir"
@@ -20,15 +22,17 @@ const (
 	strangerTimeout = 30 * time.Second
 )
 
-// tlsDoor brings members whose UDP is blocked to the relay.
+// tlsDoor brings members whose UDP is blocked to the relay, by a WebSocket or by QUIC.
 type tlsDoor struct {
 	relay       *relay.Relay
 	certificate *wss.Certificate
+	gate        *carrier.Gate
 	listener    *wss.Listener
+	quic        *quic.Listener // nil if the UDP side of the port is not to be had
 }
 
 func openTLS(s startup, state statedir.Dir, to *relay.Relay, log *slog.Logger) (*tlsDoor, error) {
-	d := &tlsDoor{relay: to}
+	d := &tlsDoor{relay: to, gate: carrier.NewGate(carrier.Limits{})}
 	var err error
 	if s.TLSCert != "" {
 		d.certificate, err = wss.LoadCertificate(s.TLSCert, s.TLSKey, log)
@@ -38,8 +42,11 @@ func openTLS(s startup, state statedir.Dir, to *relay.Relay, log *slog.Logger) (
 	if err != nil {
 		return nil, err
 	}
-	if d.listener, err = wss.Listen(s.TLSListen, d.certificate, wss.Limits{}); err != nil {
+	if d.listener, err = wss.Listen(s.TLSListen, d.certificate, d.gate); err != nil {
 		return nil, err
+	}
+	if d.quic, err = quic.Listen(d.listener.Addr(), d.certificate.TLSConfig(), d.gate); err != nil {
+		log.Warn("going on without QUIC", "error", err)
 	}
 	if pin := d.announce(); pin == (wss.Pin{}) {
 		log.Info("serving TLS with an authority's certificate", "address", d.listener.Addr())
@@ -57,7 +64,7 @@ func (d *tlsDoor) announce() wss.Pin {
 
 // limit leaves each member a dead connection beside its new one.
 func (d *tlsDoor) limit(s settings) {
-	d.listener.SetLimits(wss.Limits{Connections: s.tlsConnections, PerAddress: 2 * s.relay.MaxMembersPerAddress})
+	d.gate.SetLimits(carrier.Limits{Connections: s.tlsConnections, PerAddress: 2 * s.relay.MaxMembersPerAddress})
 }
 
 func (d *tlsDoor) followRenewals(ctx context.Context) {
@@ -71,9 +78,17 @@ func (d *tlsDoor) followRenewals(ctx context.Context) {
 	}
 }
 
-func (d *tlsDoor) serve() error { return d.listener.Serve(d.carry) }
+func (d *tlsDoor) serve() error { return d.listener.Serve(func(conn *wss.Conn) { d.carry(conn) }) }
 
-func (d *tlsDoor) carry(conn *wss.Conn) {
+func (d *tlsDoor) serveQUIC() error { return d.quic.Serve(func(conn *quic.Conn) { d.carry(conn) }) }
+
+func (d *tlsDoor) close() {
+	if _ = d.listener.Close(); d.quic != nil {
+		_ = d.quic.Close()
+	}
+}
+
+func (d *tlsDoor) carry(conn carrier.Conn) {
 	stream := d.relay.Attach(conn.RemoteAddr(), conn.Send)
 	defer stream.Close()
 	buffer := make([]byte, ghost.MaxDatagram)

@@ -91,6 +91,14 @@ func (c *Certificate) current() *keyPair {
 	return c.loaded.Load()
 }
 
+// TLSConfig returns what a server needs to present it.
+func (c *Certificate) TLSConfig() *tls.Config {
+	return &tls.Config{
+		MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}, SessionTicketsDisabled: true,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return &c.current().Certificate, nil },
+	}
+}
+
 // Pin is what members should pin. It is zero for a certificate that an
 // authority vouches for: a renewal may change its key, and invites must outlast that.
 func (c *Certificate) Pin() Pin {

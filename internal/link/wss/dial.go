@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
+
+	"github.com/ghostlan/ghostlan/internal/link/carrier"
 )
 
 const (
@@ -48,27 +50,41 @@ type Target struct {
 
 // Dial connects, and verifies the relay. ctx bounds the handshakes only.
 func Dial(ctx context.Context, target Target) (*Conn, error) {
+	return dialAt(ctx, target.Addr.String(), target, func(_ context.Context, conn net.Conn) (net.Conn, error) { return conn, nil })
+}
+
+// dialAt connects to an address from which tunnel leads on to the relay.
+func dialAt(ctx context.Context, address string, target Target, tunnel func(context.Context, net.Conn) (net.Conn, error)) (*Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	dialer := net.Dialer{Timeout: connectTimeout, KeepAlive: -1}
-	tcp, err := dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, target.Addr)
+	conn, err := dialer.DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
-	socket, err := upgrade(ctx, tcp, target)
+	tcp, _ := conn.(*net.TCPConn)
+	var socket *websocket.Conn
+	if conn, err = tunnel(ctx, tcp); err == nil {
+		socket, err = upgrade(ctx, conn, target)
+	}
 	if err != nil {
 		_ = tcp.Close()
 		return nil, err
 	}
-	return newConn(socket, tcp, new(counters)), nil
+	return newConn(socket, tcp, new(carrier.Counts)), nil
+}
+
+// TLSConfig returns what a client needs to verify the relay.
+func (t Target) TLSConfig() *tls.Config {
+	return &tls.Config{
+		ServerName: t.Name, NextProtos: []string{"http/1.1"}, MinVersion: tls.VersionTLS12,
+		InsecureSkipVerify: true, //nolint:gosec // verify does that job, and knows pins too
+		VerifyConnection:   func(state tls.ConnectionState) error { return t.verify(state.PeerCertificates) },
+	}
 }
 
 func upgrade(ctx context.Context, tcp net.Conn, target Target) (*websocket.Conn, error) {
-	secured := tls.Client(tcp, &tls.Config{
-		ServerName: target.Name, NextProtos: []string{"http/1.1"}, MinVersion: tls.VersionTLS12,
-		InsecureSkipVerify: true, //nolint:gosec // verify does that job, and knows pins too
-		VerifyConnection:   func(state tls.ConnectionState) error { return target.verify(state.PeerCertificates) },
-	})
+	secured := tls.Client(tcp, target.TLSConfig())
 	if err := secured.HandshakeContext(ctx); err != nil {
 		return nil, err
 	}

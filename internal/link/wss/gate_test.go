@@ -2,9 +2,9 @@ package wss
 
 import (
 	"net"
-	"net/netip"
 	"testing"
 
+	"github.com/ghostlan/ghostlan/internal/link/carrier"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 )
 
@@ -16,29 +16,26 @@ func answers(c *Conn) bool {
 
 func TestConnectionsAreBounded(t *testing.T) {
 	for _, test := range []struct {
-		limits Limits
-		want   Stats
-	}{{Limits{PerAddress: 1}, Stats{Open: 1, RefusedAddress: 1}}, {Limits{Connections: 1}, Stats{Open: 1, RefusedFull: 1}}} {
+		limits carrier.Limits
+		want   carrier.Stats
+	}{{carrier.Limits{PerAddress: 1}, carrier.Stats{Open: 1, RefusedAddress: 1}}, {carrier.Limits{Connections: 1}, carrier.Stats{Open: 1, RefusedFull: 1}}} {
 		l, target := serve(t, nil, test.limits, echo)
 		member := must(dial(t, target))
 		if !answers(member) {
 			t.Fatal("the first got no answer")
 		}
-		if _, err := dial(t, target); err == nil || l.Stats() != test.want {
-			t.Errorf("a second got %v, with %+v", err, l.Stats())
+		if _, err := dial(t, target); err == nil || l.tcp.gate.Stats() != test.want {
+			t.Errorf("a second got %v, with %+v", err, l.tcp.gate.Stats())
 		}
 		member.Close()
-		spinUntil(t, "the place is free", func() bool { return l.Stats().Open == 0 })
+		spinUntil(t, "the place is free", func() bool { return l.tcp.gate.Stats().Open == 0 })
 		must(dial(t, target))
-	}
-	if a, b := sourceOf(netip.MustParseAddr("2001:db8::1")), sourceOf(netip.MustParseAddr("2001:db8::2:1")); a != b {
-		t.Errorf("one home is both %v and %v", a, b)
 	}
 }
 
 func TestTheOldestStrangerGivesWay(t *testing.T) {
 	isStranger := make(chan bool, 1)
-	l, target := serve(t, nil, Limits{Connections: 3}, func(c *Conn) {
+	l, target := serve(t, nil, carrier.Limits{Connections: 3}, func(c *Conn) {
 		c.SetStranger(<-isStranger)
 		echo(c)
 	})
@@ -56,7 +53,7 @@ func TestTheOldestStrangerGivesWay(t *testing.T) {
 	if enter(false); answers(stranger) {
 		t.Error("the oldest stranger kept its place")
 	}
-	if enter(false); !answers(member) || l.Stats().Open != 3 {
-		t.Errorf("a member was displaced, or the count is off: %+v", l.Stats())
+	if enter(false); !answers(member) || l.tcp.gate.Stats().Open != 3 {
+		t.Errorf("a member was displaced, or the count is off: %+v", l.tcp.gate.Stats())
 	}
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/coder/websocket"
 	"go.uber.org/goleak"
 
+	"github.com/ghostlan/ghostlan/internal/link/carrier"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 )
 
@@ -40,11 +41,11 @@ func echo(c *Conn) {
 	}
 }
 
-func serve(tb testing.TB, certificate *Certificate, limits Limits, handle func(*Conn)) (*Listener, Target) {
+func serve(tb testing.TB, certificate *Certificate, limits carrier.Limits, handle func(*Conn)) (*Listener, Target) {
 	if certificate == nil {
 		certificate = must(OwnCertificate(filepath.Join(tb.TempDir(), "tls.pem")))
 	}
-	l := must(Listen("127.0.0.1:0", certificate, limits))
+	l := must(Listen("127.0.0.1:0", certificate, carrier.NewGate(limits)))
 	go func() { _ = l.Serve(handle) }()
 	tb.Cleanup(func() { _ = l.Close() })
 	return l, Target{Addr: l.Addr(), Name: relayName, Pin: certificate.Pin()}
@@ -79,7 +80,7 @@ func spinUntil(t *testing.T, what string, holds func() bool) {
 }
 
 func TestDatagramsOfEverySizeCrossWhole(t *testing.T) {
-	_, target := serve(t, nil, Limits{}, echo)
+	_, target := serve(t, nil, carrier.Limits{}, echo)
 	c, buf := must(dial(t, target)), make([]byte, ghost.MaxDatagram)
 	for _, size := range []int{11, 125, 126, 1500, ghost.MaxDatagram} {
 		sent := datagram(ghost.TypeHello, size, 7)
@@ -95,8 +96,8 @@ func TestDatagramsOfEverySizeCrossWhole(t *testing.T) {
 func TestWhichCertificatesAreGood(t *testing.T) {
 	authority := newAuthority()
 	certificate := must(LoadCertificate(authority.issue(t, t.TempDir(), time.Hour)))
-	_, good := serve(t, certificate, Limits{}, echo)
-	_, expired := serve(t, must(LoadCertificate(authority.issue(t, t.TempDir(), -time.Minute))), Limits{}, echo)
+	_, good := serve(t, certificate, carrier.Limits{}, echo)
+	_, expired := serve(t, must(LoadCertificate(authority.issue(t, t.TempDir(), -time.Minute))), carrier.Limits{}, echo)
 	for name, test := range map[string]struct {
 		target Target
 		want   error
@@ -136,7 +137,7 @@ func TestAWebServerIsNotTakenForARelay(t *testing.T) {
 }
 
 func TestWhatIsNotADatagramEndsTheConnection(t *testing.T) {
-	l, target := serve(t, nil, Limits{}, echo)
+	l, target := serve(t, nil, carrier.Limits{}, echo)
 	for kind, size := range map[websocket.MessageType]int{websocket.MessageText: 10, websocket.MessageBinary: ghost.MaxDatagram + 1} {
 		c := must(dial(t, target))
 		if err := c.socket.Write(t.Context(), kind, make([]byte, size)); err != nil {
@@ -146,22 +147,22 @@ func TestWhatIsNotADatagramEndsTheConnection(t *testing.T) {
 			t.Errorf("%d bytes of %v were echoed", size, kind)
 		}
 	}
-	spinUntil(t, "both are counted", func() bool { return l.Stats().Malformed == 2 })
+	spinUntil(t, "both are counted", func() bool { return l.tcp.gate.Stats().Malformed == 2 })
 }
 
 func TestSilenceEndsAConnection(t *testing.T) {
-	l, target := serve(t, nil, Limits{}, func(c *Conn) {
+	l, target := serve(t, nil, carrier.Limits{}, func(c *Conn) {
 		set := c.readLimit.set
-		c.readLimit.set = func(at time.Time) error { return set(at.Add(-idleTimeout)) }
+		c.readLimit.set = func(at time.Time) error { return set(at.Add(-carrier.IdleTimeout)) }
 		echo(c)
 	})
-	if _, err := must(dial(t, target)).Read(make([]byte, ghost.MaxDatagram)); err == nil || l.Stats().TimedOut != 1 {
-		t.Errorf("got %v, with %+v", err, l.Stats())
+	if _, err := must(dial(t, target)).Read(make([]byte, ghost.MaxDatagram)); err == nil || l.tcp.gate.Stats().TimedOut != 1 {
+		t.Errorf("got %v, with %+v", err, l.tcp.gate.Stats())
 	}
 }
 
 func TestAStalledHandshakeIsCutOff(t *testing.T) {
-	l := must(Listen("127.0.0.1:0", must(OwnCertificate(filepath.Join(t.TempDir(), "tls.pem"))), Limits{}))
+	l := must(Listen("127.0.0.1:0", must(OwnCertificate(filepath.Join(t.TempDir(), "tls.pem"))), carrier.NewGate(carrier.Limits{})))
 	defer l.Close()
 	l.server.ReadTimeout /= 100
 	go func() { _ = l.Serve(echo) }()
@@ -174,7 +175,7 @@ func TestAStalledHandshakeIsCutOff(t *testing.T) {
 }
 
 func TestAnotherSitesScriptIsRefused(t *testing.T) {
-	_, target := serve(t, nil, Limits{}, echo)
+	_, target := serve(t, nil, carrier.Limits{}, echo)
 	client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
 	//nolint:bodyclose // the library closes it
 	_, response, err := websocket.Dial(context.Background(), "wss://"+target.Addr.String()+path, &websocket.DialOptions{
@@ -186,7 +187,7 @@ func TestAnotherSitesScriptIsRefused(t *testing.T) {
 }
 
 func TestTheLastWordGetsOutBeforeAClose(t *testing.T) {
-	_, target := serve(t, nil, Limits{}, func(c *Conn) { c.Send(datagram(ghost.TypeExtShutdown, 16, 7)) })
+	_, target := serve(t, nil, carrier.Limits{}, func(c *Conn) { c.Send(datagram(ghost.TypeExtShutdown, 16, 7)) })
 	c, buf := must(dial(t, target)), make([]byte, ghost.MaxDatagram)
 	if numberOf(buf[:must(c.Read(buf))]) != 7 {
 		t.Error("got something else")
@@ -199,7 +200,7 @@ func TestTheLastWordGetsOutBeforeAClose(t *testing.T) {
 func TestAStalledReaderGetsTheNewestDatagrams(t *testing.T) {
 	const last = 20_000
 	sent := make(chan struct{})
-	l, target := serve(t, nil, Limits{}, func(c *Conn) {
+	l, target := serve(t, nil, carrier.Limits{}, func(c *Conn) {
 		for number := range uint32(last) {
 			c.Send(datagram(ghost.TypeGame, 1000, number))
 			runtime.Gosched()
@@ -215,13 +216,13 @@ func TestAStalledReaderGetsTheNewestDatagrams(t *testing.T) {
 		received++
 	}
 	// Our own receive buffer holds about 128 more. An unbounded send buffer would hold thousands.
-	if dropped := l.Stats().Dropped; received > 600 || received+dropped != last {
+	if dropped := l.tcp.gate.Stats().Dropped; received > 600 || received+dropped != last {
 		t.Errorf("%d were received and %d dropped", received, dropped)
 	}
 }
 
 func roundTrip(tb testing.TB) func() {
-	_, target := serve(tb, nil, Limits{}, echo)
+	_, target := serve(tb, nil, carrier.Limits{}, echo)
 	c, buf, sent := must(dial(tb, target)), make([]byte, ghost.MaxDatagram), datagram(ghost.TypeHello, 200, 0)
 	return func() {
 		c.Send(sent)

@@ -1,4 +1,4 @@
-package wss
+package carrier
 
 import (
 	"encoding/binary"

@@ -1,7 +1,9 @@
-package wss
+package carrier
 
 import (
 	"bytes"
+	"encoding/binary"
+	"net/netip"
 	"testing"
 	"time"
 
@@ -69,5 +71,19 @@ func TestAKeepaliveOutlastsAFlood(t *testing.T) {
 		if got, _ := b.pop(now, buf); numberOf(got) != want {
 			t.Errorf("got number %d, want %d", numberOf(got), want)
 		}
+	}
+}
+
+func numberOf(datagram []byte) uint32 { return binary.BigEndian.Uint32(datagram[ghost.HeaderSize:]) }
+
+// datagram makes one of a type and size, with a number in it.
+func datagram(t ghost.Type, size int, number uint32) []byte {
+	b := binary.LittleEndian.AppendUint16(ghost.Empty(t)[:ghost.HeaderSize-2], uint16(size-ghost.HeaderSize))
+	return append(binary.BigEndian.AppendUint32(b, number), make([]byte, size-ghost.HeaderSize-4)...)
+}
+
+func TestAHomeIsOneSource(t *testing.T) {
+	if a, b := sourceOf(netip.MustParseAddr("2001:db8::1")), sourceOf(netip.MustParseAddr("2001:db8::2:1")); a != b {
+		t.Errorf("one home is both %v and %v", a, b)
 	}
 }

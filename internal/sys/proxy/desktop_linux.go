@@ -1,0 +1,4 @@
+package proxy
+
+// A Linux desktop's proxy is taken from the variables alone.
+func ofDesktop() Setting { return Setting{} }
