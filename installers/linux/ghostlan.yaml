@@ -20,8 +20,10 @@ scripts:
 overrides:
   deb:
     depends: [systemd, passwd]
+    recommends: [wl-clipboard, xclip]
   rpm:
     depends: [systemd, /usr/sbin/userdel]
+    recommends: [wl-clipboard, xclip]
 contents:
   - {src: ghostlan/ghostlan, dst: /usr/bin/ghostlan}
   - {src: system/ghostlan.service, dst: /usr/lib/systemd/system/}
@@ -30,6 +32,7 @@ contents:
   - {src: system/ghostlan.conf, dst: /usr/lib/sysusers.d/}
   - {src: system/50-ghostlan.rules, dst: /usr/share/polkit-1/rules.d/}
   - {src: system/ghostlan.desktop, dst: /usr/share/applications/}
+  - {src: system/ghostlan-tray.desktop, dst: /etc/xdg/autostart/}
   - {src: system/ghostlan.svg, dst: /usr/share/icons/hicolor/scalable/apps/}
   - {src: ghostlan/share/man/man1/*, dst: /usr/share/man/man1/}
   - {src: ghostlan/share/bash-completion/completions/*, dst: /usr/share/bash-completion/completions/}

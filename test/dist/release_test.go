@@ -103,7 +103,7 @@ func checkPackages(t *testing.T, dist, program string, arch architecture) {
 	}
 
 	if program == "ghostlan" {
-		shell(t, dir, `cd deb/usr/share; desktop-file-validate applications/ghostlan.desktop; test -s icons/hicolor/scalable/apps/ghostlan.svg
+		shell(t, dir, `cd deb/usr/share; desktop-file-validate applications/ghostlan.desktop ../../etc/xdg/autostart/ghostlan-tray.desktop; test -s icons/hicolor/scalable/apps/ghostlan.svg
 			update-desktop-database applications; grep -q '^x-scheme-handler/ghostlan=ghostlan.desktop' applications/mimeinfo.cache`)
 	}
 

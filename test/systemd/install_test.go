@@ -73,7 +73,7 @@ func TestTheRPMFromInstallToRemoval(t *testing.T) {
 
 	rpm("--erase", "ghostlan")
 	// On a system of rpm's own, other packages own these folders.
-	p.alice.MustRun("sh", "-c", "cd /usr/share && rmdir -p --ignore-fail-on-non-empty licenses fish/* zsh/site-functions applications icons/hicolor/scalable/apps")
+	p.alice.MustRun("sh", "-c", "cd /usr/share && rmdir -p --ignore-fail-on-non-empty licenses fish/* zsh/site-functions applications icons/hicolor/scalable/apps /etc/xdg/autostart")
 	expectUnchanged()
 }
 
@@ -82,8 +82,8 @@ func (p *pc) expectMenuEntry(program string) {
 	p.t.Helper()
 	entry := p.player.MustRun("sh", "-lc", `IFS=:; for dir in ${XDG_DATA_DIRS:-/usr/local/share:/usr/share}; do
 		cat $dir/applications/ghostlan.desktop; cat $dir/pixmaps/ghostlan.svg $dir/icons/hicolor/scalable/apps/ghostlan.svg
-	done; true`)
-	for _, want := range []string{"Exec=" + program + " ui --detach -- %u\n", "x-scheme-handler/ghostlan", "<svg"} {
+	done; cat /etc/xdg/autostart/ghostlan-tray.desktop`)
+	for _, want := range []string{"Exec=" + program + " ui --detach -- %u\n", "Exec=" + program + " tray --if-wanted\n", "x-scheme-handler/ghostlan", "<svg"} {
 		if !strings.Contains(entry, want) {
 			p.t.Errorf("the menu entry lacks %q:\n%s", want, entry)
 		}

@@ -120,6 +120,7 @@ func expectNoTrace(t *testing.T, path string) {
 	})
 	expect(t, 1, "", "reg", "query", serviceKey)
 	expect(t, 1, "", "reg", "query", schemeKey)
+	expectNoTray(t)
 	if exists(onC(shortcut)) {
 		t.Error("the entry in the Start menu is left")
 	}
@@ -198,6 +199,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	expectDriver(t, true)
 	expect(t, 0, "1.1.0", "reg", "query", appsKey, "/v", "DisplayVersion")
 	eventually(t, "the last page has opened Ghostlan", func() bool { return isRunning(windowless, "ui") })
+	screen.useTray(t)
 	expect(t, 0, "", installed, "status")
 	if log, _ := os.ReadFile(onC("ProgramData/ghostlan/logs/ghostlan.log")); !bytes.Contains(log, []byte("version=1.0.0")) || !bytes.Contains(log, []byte("version=1.1.0")) {
 		t.Errorf("the log does not show both versions:\n%s", log)

@@ -43,6 +43,7 @@ var systemFolders = map[string]string{
 	"ghostlan-programs@.service": ownUnitDir,
 	"ghostlan-hosts@.service":    ownUnitDir,
 	"ghostlan.conf":              "/etc/sysusers.d/",
+	"ghostlan-tray.desktop":      "/etc/xdg/autostart/",
 	"50-ghostlan.rules":          "/etc/polkit-1/rules.d/",
 }
 

@@ -23,6 +23,8 @@ const (
 	iconName      = "ghostlan.ico"
 	schemeKey     = `SOFTWARE\Classes\ghostlan`
 	menuArguments = "ui --detach"
+	// Every user's login runs this value of that key.
+	runKey, runValue = `SOFTWARE\Microsoft\Windows\CurrentVersion\Run`, "Ghostlan"
 )
 
 // schemeKeys lists each key before those under it.
@@ -33,7 +35,7 @@ func shortcutPath() (string, error) {
 	return filepath.Join(programs, "Ghostlan.lnk"), err
 }
 
-// addMenuEntry also makes the page the handler of invites.
+// addMenuEntry also makes the page the handler of invites, and has the tray start at login.
 func addMenuEntry(folder string) error {
 	program, picture := filepath.Join(folder, windowlessName), filepath.Join(folder, iconName)
 	return errors.Join(
@@ -43,6 +45,7 @@ func addMenuEntry(folder string) error {
 		setMachineValue(schemeKey+`\DefaultIcon`, "", picture),
 		// A link can break out of its quotes, but after -- no word of it is a flag.
 		setMachineValue(schemeKey+`\shell\open\command`, "", fmt.Sprintf(`"%s" %s -- "%%1"`, program, menuArguments)),
+		setMachineValue(runKey, runValue, fmt.Sprintf(`"%s" tray --if-wanted`, program)),
 		withCOM(func() error { return writeShortcut(program, picture) }))
 }
 
@@ -53,6 +56,12 @@ func removeMenuEntry(folder string) error {
 	}
 	for _, key := range slices.Backward(schemeKeys) {
 		if failure := registry.DeleteKey(registry.LOCAL_MACHINE, key); !errors.Is(failure, fs.ErrNotExist) {
+			err = errors.Join(err, failure)
+		}
+	}
+	if run, failure := registry.OpenKey(registry.LOCAL_MACHINE, runKey, registry.SET_VALUE); failure == nil {
+		defer run.Close()
+		if failure := run.DeleteValue(runValue); !errors.Is(failure, fs.ErrNotExist) {
 			err = errors.Join(err, failure)
 		}
 	}
