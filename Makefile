@@ -36,6 +36,7 @@ SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null)
 .DEFAULT_GOAL := build
 # It adds to PACKAGES, and lists its tests in WINDOWS_CHECKS.
 -include installers/windows/windows.mk
+include installers/relay/relay.mk
 
 .PHONY: build run test setup quick race lab games fuzz soak lint lint-page bench dist dist-linux clean
 .NOTPARALLEL:
@@ -104,7 +105,7 @@ soak: setup
 	go mod download
 	$(LAB_TEST) -timeout 0 -v ./test/soak $(TESTFLAGS) -soak.time $(SOAKTIME) -soak.seed $(SOAKSEED)
 
-lint: lint-page $(LINTER)
+lint: lint-page lint-fleet $(LINTER)
 	GOOS=linux go vet -tags lab,games,wine,installed,screenshots ./...
 	GOOS=windows go vet -tags lab,games,wine,installed,screenshots ./...
 	GOOS=linux $(LINTER) run
