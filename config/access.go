@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/internal/wire/hostport"
 
 	"github.com/ghostlan/ghostlan/internal/fault"
@@ -50,6 +51,14 @@ func normalisePin(text string) (string, error) {
 		return "", fault.New(fault.BadUsage, "is not a SHA-256 hash").Fix("give the %d hex digits that the relay prints when it starts", 2*tlsPinSize)
 	}
 	return digits, nil
+}
+
+func normaliseRelayKey(text string) (string, error) {
+	text = strings.ToLower(text)
+	if _, err := ghost.ParseFingerprint(text); err != nil && text != "any" {
+		return "", fault.New(fault.BadUsage, "is not a relay's key").Fix("give the 24 hex digits that the relay prints when it starts, or any")
+	}
+	return text, nil
 }
 
 func normaliseAccessToken(text string) (string, error) {

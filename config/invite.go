@@ -24,6 +24,7 @@ const (
 	maxInviteFallbacks = 4
 	secretSize         = 16
 	relayIDSize        = 8
+	relayKeySize       = len(ghost.Fingerprint{})
 	tlsPinSize         = 32
 )
 
@@ -34,13 +35,28 @@ type Invite struct {
 	GamePort uint16           // 0 if not stated
 	Secret   []byte           // nil for an open room, else 16 bytes
 	RelayID  string           // 16 hex digits, or ""
+	RelayKey string           // the 24 hex digits of its key's fingerprint, or ""
 	Fallback []netip.AddrPort // at most 4 numeric addresses of the same relay
-	Fleet    []netip.AddrPort // at most 4 addresses of the relays that have the room, if Relay stands for several
+	Fleet    []FleetRelay     // at most 4 of the relays that have the room, if Relay stands for several
 	TLSPort  uint16           // 0 if the relay serves no TLS
 	TLSPin   []byte           // nil, or a SHA-256 hash
 	Token    string           // the relay's access token, or ""
 	Ticket   roomkey.Ticket   // zero unless the room has an owner
 	Members  []netip.AddrPort // at most 4 addresses of a private room's members
+}
+
+// FleetRelay is one of a fleet's relays, each of which has a key of its own.
+type FleetRelay struct {
+	Address netip.AddrPort `json:"address"`
+	Key     string         `json:"key,omitempty"` // as Invite.RelayKey
+}
+
+// FleetAddresses returns the relays' addresses.
+func FleetAddresses(fleet []FleetRelay) (addresses []netip.AddrPort) {
+	for _, relay := range fleet {
+		addresses = append(addresses, relay.Address)
+	}
+	return addresses
 }
 
 var (
@@ -137,10 +153,10 @@ func (i Invite) check() (relay hostport.Endpoint, err error) {
 		if relay, err = i.checkRelay(); err != nil {
 			return relay, err
 		}
-	case i.RelayID+i.Token != "" || len(i.Fallback)+len(i.Fleet)+len(i.TLSPin) > 0 || i.TLSPort != 0:
+	case i.RelayID+i.RelayKey+i.Token != "" || len(i.Fallback)+len(i.Fleet)+len(i.TLSPin) > 0 || i.TLSPort != 0:
 		return relay, fault.New(fault.BadUsage, "describes a relay, but names none").Fix("ask the host for another")
 	}
-	addresses := slices.Concat(i.Fallback, i.Fleet, i.Members)
+	addresses := slices.Concat(i.Fallback, FleetAddresses(i.Fleet), i.Members)
 	if at := slices.IndexFunc(addresses, leadsNowhere); at >= 0 {
 		return relay, unreachable(addresses[at].String())
 	}
@@ -166,6 +182,8 @@ func (i Invite) checkRelay() (hostport.Endpoint, error) {
 		return relay, fault.Newf(fault.BadUsage, "names a host ending in %s, which marks an address", ipv6Suffix).Fix("use another name")
 	case idErr != nil || len(id) != 0 && len(id) != relayIDSize:
 		return relay, fault.New(fault.BadUsage, "has a bad relay id").Fix("it takes %d hex digits", 2*relayIDSize)
+	case badKey(FleetRelay{Key: i.RelayKey}) || slices.ContainsFunc(i.Fleet, badKey):
+		return relay, fault.New(fault.BadUsage, "has a bad relay key").Fix("it takes %d hex digits", 2*relayKeySize)
 	case len(i.TLSPin) != 0 && len(i.TLSPin) != tlsPinSize:
 		return relay, fault.Newf(fault.BadUsage, "has a TLS pin of %d bytes", len(i.TLSPin)).Fix("it takes %d", tlsPinSize)
 	case !validAccessToken(i.Token):
@@ -174,6 +192,11 @@ func (i Invite) checkRelay() (hostport.Endpoint, error) {
 		return relay, fault.Newf(fault.BadUsage, "has %d fallback addresses", max(len(i.Fallback), len(i.Fleet))).Fix("it takes at most %d", maxInviteFallbacks)
 	}
 	return relay, nil
+}
+
+func badKey(relay FleetRelay) bool {
+	_, err := ghost.ParseFingerprint(relay.Key)
+	return err != nil
 }
 
 func leadsNowhere(address netip.AddrPort) bool {

@@ -88,6 +88,9 @@ func drawInvite(t *rapid.T) Invite {
 			invite.TLSPin = nil // so that all fits
 		}
 	}
+	if key := hex.EncodeToString(sized(relayKeySize)); strings.Trim(key, "0") != "" && invite.Members == nil {
+		invite.RelayKey, invite.Fleet = key, []FleetRelay{{address.Draw(t, "keyed"), key}, {Address: address.Draw(t, "keyless")}}
+	}
 	invite.Fallback = append(invite.Fallback, rapid.SliceOfN(address, 0, maxInviteFallbacks).Draw(t, "fallback")...)
 	return invite
 }
@@ -206,6 +209,7 @@ func TestEncodeRefuses(t *testing.T) {
 		"five fallbacks":    fallback("203.0.113.7:1", 5),
 		"empty secret":      func(i *Invite) { i.Secret = []byte{} },
 		"no room":           func(i *Invite) { i.Room = "" },
+		"short key":         func(i *Invite) { i.RelayKey = "abcd" },
 		"short id":          func(i *Invite) { i.RelayID = "abcd" },
 		"short pin":         func(i *Invite) { i.TLSPin = []byte{1} },
 	}

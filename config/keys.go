@@ -25,6 +25,7 @@ const (
 	keyGamePort = "game_port"
 	keyAllow    = "allow"
 	keyTLSPort  = "tls_port"
+	keyRelayKey = "relay_key"
 	keyTLSPin   = "tls_pin"
 	keyToken    = "token"
 )
@@ -77,21 +78,22 @@ var (
 	defaultRelay    = hostport.Endpoint{Host: ghost.DefaultRelay, Port: ghost.DefaultPort}.String()
 
 	kinds = map[string]kind{
-		"relay":    {normalise: normaliseRelay, initial: []string{defaultRelay}},
-		"relay_ip": {normalise: numericAddress(ghost.DefaultPort), maxItems: maxAddresses},
-		"resolver": {normalise: numericAddress(dnsPort), maxItems: maxAddresses, initial: publicResolvers},
-		"dht":      {normalise: normaliseDHT, maxItems: maxAddresses, initial: dhtRouters},
-		"stun":     {normalise: normaliseSTUN, maxItems: maxAddresses},
-		"ports":    {normalise: normalisePortRange, maxItems: maxPortRanges},
-		"invite":   {normalise: normaliseInvite},
-		"room":     {normalise: normaliseRoom},
-		"name":     {normalise: normaliseName},
-		"password": {normalise: normalisePassword},
-		"address":  {normalise: normaliseAddress},
-		"port":     {normalise: normalisePort},
-		"tls_port": {normalise: normaliseTLSPort},
-		"pin":      {normalise: normalisePin},
-		"token":    {normalise: normaliseAccessToken},
+		"relay":     {normalise: normaliseRelay, initial: []string{defaultRelay}},
+		"relay_ip":  {normalise: numericAddress(ghost.DefaultPort), maxItems: maxAddresses},
+		"resolver":  {normalise: numericAddress(dnsPort), maxItems: maxAddresses, initial: publicResolvers},
+		"dht":       {normalise: normaliseDHT, maxItems: maxAddresses, initial: dhtRouters},
+		"stun":      {normalise: normaliseSTUN, maxItems: maxAddresses},
+		"ports":     {normalise: normalisePortRange, maxItems: maxPortRanges},
+		"invite":    {normalise: normaliseInvite},
+		"room":      {normalise: normaliseRoom},
+		"name":      {normalise: normaliseName},
+		"password":  {normalise: normalisePassword},
+		"address":   {normalise: normaliseAddress},
+		"port":      {normalise: normalisePort},
+		"tls_port":  {normalise: normaliseTLSPort},
+		"pin":       {normalise: normalisePin},
+		"relay_key": {normalise: normaliseRelayKey},
+		"token":     {normalise: normaliseAccessToken},
 	}
 
 	keys       = rulesOf[Settings]()

@@ -155,7 +155,7 @@ func expandInvite(layers []layer) (Invite, error) {
 	}
 	stated := map[string]string{
 		keyGamePort: portText(invite.GamePort), keyTLSPort: portText(invite.TLSPort),
-		keyTLSPin: hex.EncodeToString(invite.TLSPin), keyToken: invite.Token,
+		keyTLSPin: hex.EncodeToString(invite.TLSPin), keyRelayKey: invite.RelayKey, keyToken: invite.Token,
 	}
 	if at := strongest(layers[:level], keyTLSPort); at >= 0 && layers[at].turnsTLSOff() {
 		stated[keyTLSPort] = tlsOff
@@ -190,7 +190,7 @@ func dropOtherRelaysAccess(layers []layer) {
 
 // relayAccess returns the layer's keys that are good for its own relay only.
 func (l layer) relayAccess() []string {
-	return slices.DeleteFunc([]string{keyFallback, keyTLSPort, keyTLSPin, keyToken}, func(key string) bool {
+	return slices.DeleteFunc([]string{keyFallback, keyTLSPort, keyTLSPin, keyRelayKey, keyToken}, func(key string) bool {
 		return !l.has(key) || key == keyTLSPort && l.turnsTLSOff()
 	})
 }

@@ -91,7 +91,7 @@ func (r reading) with(changes map[string]string) (values map[string]string, drop
 	}
 	has := func(in map[string]string, key string) bool { _, ok := in[key]; return ok }
 	moves := (has(values, keyRelay) || has(values, keyInvite)) && (has(given, keyRelay) || has(given, keyInvite))
-	for _, key := range []string{keyFallback, keyTLSPort, keyTLSPin, keyToken} {
+	for _, key := range []string{keyFallback, keyTLSPort, keyTLSPin, keyRelayKey, keyToken} {
 		if port, _ := normaliseTLSPort(values[key]); moves && has(values, key) && !has(given, key) && (key != keyTLSPort || port != tlsOff) {
 			values[key], dropped = "", append(dropped, key)
 		}

@@ -29,9 +29,10 @@ type Settings struct {
 	Address   string   `json:"address" kind:"address" label:"Your address" help:"your {ADDRESS} in the room, 10.80.0.1 to 10.80.0.254 (default automatic)"`
 	GamePort  uint16   `json:"game_port" kind:"port" default:"3074" help:"the UDP {PORT} that an open room carries (default 3074)"`
 	Options
-	TLSPort uint16 `json:"tls_port" kind:"tls_port" default:"443" label:"TLS port" help:"the relay's TCP {PORT} for when UDP is blocked, or off (default 443)"`
-	TLSPin  string `json:"tls_pin" kind:"pin" label:"TLS pin" help:"the SHA-256 {HASH} that the relay's TLS certificate must have"`
-	Token   string `json:"token" kind:"token" secret:"true" label:"Relay token" help:"the relay's access {TOKEN}, if it asks for one"`
+	TLSPort  uint16 `json:"tls_port" kind:"tls_port" default:"443" label:"TLS port" help:"the relay's TCP {PORT} for when UDP is blocked, or off (default 443)"`
+	TLSPin   string `json:"tls_pin" kind:"pin" label:"TLS pin" help:"the SHA-256 {HASH} that the relay's TLS certificate must have"`
+	RelayKey string `json:"relay_key" kind:"relay_key" label:"Relay key" help:"the {KEY} that the relay must prove, or any to forget the one it had before"`
+	Token    string `json:"token" kind:"token" secret:"true" label:"Relay token" help:"the relay's access {TOKEN}, if it asks for one"`
 
 	// RelayNamed is false when Relay is only the default, or is "" because the invite's room has none.
 	RelayNamed bool `json:"-"`
@@ -40,7 +41,7 @@ type Settings struct {
 	// RelayID is 16 hex digits from the invite, or "".
 	RelayID string `json:"-"`
 	// Fleet holds the relays that an invite says the room is on, if Relay stands for several.
-	Fleet []netip.AddrPort `json:"-"`
+	Fleet []FleetRelay `json:"-"`
 	// Secret, Ticket and Members come from a private invite.
 	Secret  []byte           `json:"-"`
 	Ticket  roomkey.Ticket   `json:"-"`

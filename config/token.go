@@ -44,6 +44,7 @@ const (
 	tagMember   = 7
 	tagFleet    = 8
 	tagRelay    = 9
+	tagRelayKey = 10
 	// A reader skips an unknown tag below firstRequiredTag, and refuses any other.
 	firstRequiredTag = 0x80
 )
@@ -78,6 +79,8 @@ func (i Invite) tokenBody() []byte {
 	id, _ := hex.DecodeString(i.RelayID)
 	add(tagGamePort, portBytes(i.GamePort))
 	add(tagRelayID, id)
+	key, _ := hex.DecodeString(i.RelayKey)
+	add(tagRelayKey, key)
 	for _, fallback := range i.Fallback {
 		add(tagFallback, addressBytes(fallback))
 	}
@@ -85,7 +88,8 @@ func (i Invite) tokenBody() []byte {
 	add(tagTLSPin, i.TLSPin)
 	add(tagAccess, []byte(i.Token))
 	for _, relay := range i.Fleet {
-		add(tagFleet, addressBytes(relay))
+		key, _ := ghost.ParseFingerprint(relay.Key) // zeros for a relay without one
+		add(tagFleet, append(addressBytes(relay.Address), key[:]...))
 	}
 	for _, relay := range strings.Split(i.Relay, ",")[1:] {
 		add(tagRelay, []byte(strings.TrimSuffix(relay, fmt.Sprint(":", ghost.DefaultPort))))
@@ -177,13 +181,13 @@ func (i *Invite) readField(tag byte, value []byte, repeated bool) error {
 	switch size := len(value); {
 	case tag >= firstRequiredTag:
 		return errNewer
-	case tag < tagGamePort || tag > tagRelay:
+	case tag < tagGamePort || tag > tagRelayKey:
 	case tag == tagFallback:
 		return readAddress(&i.Fallback, value)
 	case tag == tagMember:
 		return readAddress(&i.Members, value)
 	case tag == tagFleet:
-		return readAddress(&i.Fleet, value)
+		return i.readFleetRelay(value)
 	case tag == tagRelay: // the first goes before these
 		relay, err := hostport.Parse(string(value), ghost.DefaultPort)
 		if i.Relay += "," + relay.String(); err != nil {
@@ -195,6 +199,8 @@ func (i *Invite) readField(tag byte, value []byte, repeated bool) error {
 		i.GamePort = binary.BigEndian.Uint16(value)
 	case tag == tagRelayID && size == relayIDSize:
 		i.RelayID = hex.EncodeToString(value)
+	case tag == tagRelayKey && size == relayKeySize:
+		i.RelayKey = ghost.Fingerprint(value).String()
 	case tag == tagTLSPort && size == portSize:
 		i.TLSPort = binary.BigEndian.Uint16(value)
 	case tag == tagTLSPin && size == tlsPinSize:
@@ -204,6 +210,16 @@ func (i *Invite) readField(tag byte, value []byte, repeated bool) error {
 	default:
 		return errAltered
 	}
+	return nil
+}
+
+func (i *Invite) readFleetRelay(value []byte) error {
+	var address []netip.AddrPort
+	split := max(len(value)-relayKeySize, 0)
+	if err := readAddress(&address, value[:split]); err != nil {
+		return err
+	}
+	i.Fleet = append(i.Fleet, FleetRelay{address[0], ghost.Fingerprint(value[split:]).String()})
 	return nil
 }
 

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/sys/proxy"
+	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/relayclient/internal/lookup"
 )
 
@@ -33,6 +34,9 @@ type Relay struct {
 	Resolvers []netip.AddrPort
 	// ID, if set, is the relay's id from an invite: 16 hex digits.
 	ID string
+	// Key, if set, is the fingerprint of the key that the relay must prove: 24 hex digits, or AnyKey.
+	// It beats the one in Memory. With neither, the first key that is proved is kept.
+	Key string
 	// Token is the access token, for a relay that asks for one.
 	Token string
 	// TLSPort is where to reach the relay when UDP is blocked. 0 means the port
@@ -86,6 +90,8 @@ type Memory struct {
 	// RelayAddress is the last address that answered, and RelayID its id.
 	RelayAddress netip.AddrPort `json:"relay_address"`
 	RelayID      string         `json:"relay_id"`
+	// RelayKey is as in Status.
+	RelayKey string `json:"relay_key,omitempty"`
 	// RelayAliases are as in Status.
 	RelayAliases []netip.AddrPort `json:"relay_aliases,omitempty"`
 	// TLSPort and TLSPin are what the relay last announced.
@@ -210,6 +216,16 @@ func (c *Client) Run(ctx context.Context, received Inbox, changed func(Status)) 
 func (c *Client) Handle(from netip.AddrPort, datagram []byte) {
 	c.step(func(now time.Time) { c.machine.handle(now, from, datagram) })
 }
+
+// Seal returns a Game datagram as the relay takes it from this member, in buf's memory if that is large enough.
+// Any goroutine may call it.
+func (c *Client) Seal(buf, datagram []byte) []byte {
+	sealed, _ := c.machine.keys.Seal(buf[:0], datagram, false)
+	return sealed
+}
+
+// Admits reports whether a Game datagram that bears the relay's address is to be believed. Any goroutine may call it.
+func (c *Client) Admits(datagram []byte) bool { return c.machine.keys.Admits(ghost.TypeGame, datagram) }
 
 // Refresh asks for the member list now, as is due on hearing an unknown sender.
 // It sends at most ten queries a second.

@@ -124,6 +124,9 @@ func (f *finder) explain() error {
 		if c.version != 0 && c.version != ghost.Version {
 			return versionError(c.addr.String(), c.version)
 		}
+		if c.foreignKey != nil && !c.source.standIn() {
+			return f.keyError(*c.foreignKey)
+		}
 	}
 	failure := fault.Newf(fault.NoAnswer, "no answer from relay %s in 5 s", f.relay).Fix("check the address, and that UDP %d is open there", f.relay.Port)
 	overUDP, checkUDP := "does not answer over UDP", fmt.Sprintf(" and that UDP %d is open there", f.relay.Port)
@@ -135,14 +138,17 @@ func (f *finder) explain() error {
 		failure = fault.Newf(fault.NoAnswer, "no answer from relay %s over QUIC in 5 s", f.relay).
 			Fix("check that the UDP side of its TLS port is open, or set %s to auto", fault.Setting("link"))
 	}
+	answersPlainly := slices.ContainsFunc(f.candidates, func(c *candidate) bool { return !c.source.standIn() && c.plainAnswers() > 0 })
 	switch {
 	case len(f.candidates) == 0:
 		failure = fault.Newf(fault.RelayNotFound, "found no address for relay %s", f.relay.Host).
 			Fix("check its spelling and this PC's connection, or give its numeric address with %s", fault.Setting("fallback"))
-	case slices.ContainsFunc(f.candidates, func(c *candidate) bool { return !c.source.standIn() && c.plainAnswers() > 0 && f.mustExtend }):
+	case answersPlainly && f.knowsKey():
+		return f.keyError(ghost.Fingerprint{})
+	case answersPlainly && f.mustExtend:
 		failure = fault.Newf(fault.NoAnswer, "relay %s was Ghostlan's, and now answers only as a plain v5 relay", f.relay).
 			Fix("if it was replaced, connect anew with %s and %s", fault.Setting("relay"), fault.Setting("room"))
-	case slices.ContainsFunc(f.candidates, func(c *candidate) bool { return c.extended }):
+	case slices.ContainsFunc(f.candidates, func(c *candidate) bool { return c.extended || c.foreignKey != nil }):
 		failure = fault.Newf(fault.NoAnswer, "no answer from relay %s in 5 s, and another relay is at its old address", f.relay).
 			Fix("ask for a fresh invite, or name that address with %s", fault.Setting("relay"))
 	case f.dialFailed(wss.ErrWrongPin):
@@ -177,6 +183,15 @@ func (f *finder) explain() error {
 		}
 	}
 	return failure.Explain(lines)
+}
+
+func (f *finder) keyError(shown ghost.Fingerprint) error {
+	has, accept := "has the key "+shown.String(), shown.String()
+	if shown == (ghost.Fingerprint{}) {
+		has, accept = "shows no key", AnyKey
+	}
+	return fault.Newf(fault.WrongRelayKey, "relay %s %s, and should have %s, so either it was set up anew or someone is posing as it", f.relay, has, f.key).
+		Fix("get a fresh invite, or if its operator confirms the change, connect with %s", fault.Set("relay_key", accept))
 }
 
 func (f *finder) dialFailed(cause error) bool {
@@ -233,7 +248,7 @@ func (f *finder) explainAddress(addr netip.AddrPort) string {
 		return addr.Addr().String() + " cannot be a relay"
 	case f.tls.only:
 		return addr.Addr().String()
-	case c.extended:
+	case c.extended || c.foreignKey != nil:
 		return addr.String() + " is another relay"
 	case c.plainAnswers() > 0:
 		return addr.String() + " answers as a plain relay"

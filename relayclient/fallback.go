@@ -182,20 +182,35 @@ func (m *machine) handleStream(now time.Time, s *stream, datagram []byte) {
 	t, payload, err := ghost.Split(datagram)
 	switch {
 	case err != nil || m.phase == stopped:
+	case m.foreignStream(now, s, t, payload):
 	case m.phase == searching:
 		if link := m.finder.handleStream(now, s, t, payload); link != nil {
 			m.found(now, link)
 		}
 	case s == m.relay.stream:
-		m.handleRelay(now, t, payload)
+		m.handleRelay(now, t, datagram, payload)
 	case m.isChallenger(s):
-		m.handleOther(now, t, payload)
+		m.handleOther(now, t, datagram, payload)
 	case m.rescue.link != nil && s == m.rescue.link.stream && t == ghost.TypeExtInfo:
 		if m.rescue.link.takeInfo(now, payload) && m.rescue.link.id != m.relay.id {
 			m.rescue.link = nil
 		}
 		m.rescued(now)
 	}
+}
+
+// foreignStream is foreign for a stream, which a search then gives up.
+func (m *machine) foreignStream(now time.Time, s *stream, t ghost.Type, payload []byte) bool {
+	c := m.finder.dialer(s)
+	if m.phase != searching || c == nil {
+		return m.foreign(now, nil, t, payload)
+	}
+	if !m.foreign(now, c.dial.link, t, payload) {
+		return false
+	}
+	c.foreignKey = c.dial.link.foreignKey
+	m.finder.streamEnded(now, s, errOtherRelay)
+	return true
 }
 
 func (m *machine) isChallenger(s *stream) bool {
@@ -215,7 +230,7 @@ func (m *machine) probeUDP(now time.Time) {
 }
 
 // handleOther takes what comes by the link that is not in use.
-func (m *machine) handleOther(now time.Time, t ghost.Type, payload []byte) {
+func (m *machine) handleOther(now time.Time, t ghost.Type, datagram, payload []byte) {
 	h := &m.homing
 	switch {
 	case m.phase != joined || h.other == nil:
@@ -228,7 +243,7 @@ func (m *machine) handleOther(now time.Time, t ghost.Type, payload []byte) {
 			m.beginMove(now)
 		}
 	case t == ghost.TypeExtJoinReply && h.moving():
-		if reply, err := ghost.DecodeExtJoinReply(payload); err == nil && reply.Nonce == h.move.nonce {
+		if reply, ok := h.other.readVerdict(h.move.nonce, datagram); ok && (reply.session != nil || !h.other.hasKey()) {
 			m.handleMoveVerdict(now, reply)
 		}
 	}
@@ -248,7 +263,7 @@ func (m *machine) sendMove(now time.Time) {
 	}
 	h.move.sent++
 	h.move.sentAt, h.retryAt = now, now.Add(h.other.patience())
-	m.sendExtJoin(h.other, h.move.nonce)
+	m.sendExtJoin(now, h.other, m.extJoin(h.other, h.move.nonce))
 }
 
 // abandonMove asks where we stand, since the relay may have moved us unheard.
@@ -258,13 +273,14 @@ func (m *machine) abandonMove(now time.Time) {
 	m.keepAlive(now)
 }
 
-func (m *machine) handleMoveVerdict(now time.Time, reply ghost.ExtJoinReply) {
+func (m *machine) handleMoveVerdict(now time.Time, reply verdict) {
 	if reply.Verdict != ghost.Accepted || reply.SessionID != m.sessionID {
 		m.abandonMove(now)
 		return
 	}
 	left := m.relay
-	m.join = m.homing.move
+	m.join, left.session, left.knock = m.homing.move, nil, nil
+	m.adopt(m.homing.other, reply)
 	m.use(now, m.homing.other)
 	if left.stream != nil {
 		m.homing.returnedAt, m.homing.left = now, left.stream

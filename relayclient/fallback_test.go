@@ -19,6 +19,7 @@ func onEveryLine(t *testing.T, test func(s *sim)) {
 	for seed := range uint64(8) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			s := newSim(t, seed)
+			s.keyless = seed == 5 || seed == 6
 			s.delay = []time.Duration{time.Millisecond, 10 * time.Millisecond, 40 * time.Millisecond, 100 * time.Millisecond}[seed%4]
 			if s.jitter = s.delay / 4; seed%3 == 0 {
 				s.secret = make([]byte, 16)
@@ -50,7 +51,8 @@ func on(link string, p *player) func() bool {
 func (p *player) play(to *player, sent *int, until time.Time) {
 	if p.sim.now.Before(until) {
 		*sent++
-		p.relay.send(ghost.WrapGame(make([]byte, ghost.GameHeaderSize+1, ghost.MaxDatagram), to.memory.Address, p.memory.Address, ghost.Trimmed))
+		sealed, _ := p.keys.Seal(nil, ghost.Game{To: to.memory.Address, From: p.memory.Address, Data: []byte{1}}.Encode(ghost.Trimmed), false)
+		p.relay.sendBare(sealed)
 		p.sim.after(time.Second/60, func() { p.play(to, sent, until) })
 	}
 }

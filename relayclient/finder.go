@@ -41,6 +41,8 @@ type finder struct {
 	// mustExtend is set when id is more than a memory of an earlier visit. The
 	// relay is then never taken for a plain one.
 	mustExtend bool
+	// key, unless it is zero, is the one that the relay must prove.
+	key ghost.Fingerprint
 
 	tls tlsAccess
 	// wasPlain and wasTLS describe the link that was lost, if there was one.
@@ -208,6 +210,14 @@ func (f *finder) candidate(addr netip.AddrPort) *candidate {
 	return nil
 }
 
+// remote returns nil for an address that is no candidate's.
+func (f *finder) remote(addr netip.AddrPort) *remote {
+	if c := f.candidate(addr); c != nil {
+		return &c.remote
+	}
+	return nil
+}
+
 // resolved takes the addresses of one family from a resolver.
 func (f *finder) resolved(now time.Time, q *question, addrs []netip.Addr) {
 	if !q.awaited {
@@ -324,12 +334,16 @@ func (f *finder) handle(now time.Time, from netip.AddrPort, t ghost.Type, payloa
 
 func (f *finder) knowsID() bool { return f.id != ghost.RelayID{} }
 
+func (f *finder) knowsKey() bool { return f.key != ghost.Fingerprint{} }
+
 func (f *finder) needsID(c *candidate) bool { return f.knowsID() && c.source.standIn() }
 
-func (f *finder) mayBePlain(c *candidate) bool { return !f.mustExtend && !f.needsID(c) }
+func (f *finder) mayBePlain(c *candidate) bool {
+	return !f.mustExtend && !f.knowsKey() && !f.needsID(c)
+}
 
-// accepts takes the relay's own name or address whatever id it gives: an
-// operator who loses the state folder has a new id and the same players.
+// accepts takes the relay's own name or address whatever id it gives. An answer
+// with the wrong key never gets this far.
 func (f *finder) accepts(c *candidate) bool {
 	switch {
 	case c.extended:

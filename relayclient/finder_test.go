@@ -141,9 +141,10 @@ func TestAFailureListsWhatEachSourceSaid(t *testing.T) {
 }
 
 func TestTheClientFollowsARelayThatMoves(t *testing.T) {
-	// The last has lost its state folder, and with it its id.
-	for _, moved := range []relayKind{ours(ourID), ours(ghost.RelayID{2})} {
+	// The last has lost its state folder, and with it its id. Only one that never had a key may.
+	for i, moved := range []relayKind{ours(ourID), ours(ghost.RelayID{2})} {
 		s := newSim(t, 1)
+		s.keyless = i == 1
 		s.dns = says(relayAt.Addr())
 		ours(ourID)(s, relayAt)
 		alice := s.join(Config{Relay: Relay{Address: relayName}})

@@ -14,6 +14,7 @@ import (
 	"github.com/ghostlan/ghostlan/internal/room/roomkey"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/internal/wire/hostport"
+	"github.com/ghostlan/ghostlan/internal/wire/seal"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
 )
 
@@ -36,6 +37,8 @@ type machine struct {
 	random  *rand.Rand
 	key     ed25519.PrivateKey
 	roomKey ed25519.PrivateKey // nil in an open room
+	keys    *seal.Keys
+	joins   uint32 // counts handshakes
 	finder  *finder
 	relay   *remote // nil until one is found
 	memory  Memory  // its Address and SessionID are those of the last confirmed membership
@@ -102,6 +105,16 @@ func newMachine(conn Conn, config Config, seed [32]byte) (*machine, error) {
 	// A restored membership knows the relay better than the invite that began it.
 	if remembered, err := ghost.ParseRelayID(m.memory.RelayID); err == nil && m.memory.RelayID != "" && (config.Restore || !m.finder.knowsID()) {
 		m.finder.id, m.finder.mustExtend = remembered, config.Restore
+	}
+	if m.finder.key, err = expectedKey(config, endpoint); err != nil {
+		return nil, fault.Wrap(fault.BadUsage, "", err)
+	}
+	m.keys = new(seal.Keys)
+	if carrier, ok := conn.(interface{ Keys() *seal.Keys }); ok {
+		m.keys = carrier.Keys()
+	}
+	if m.keys.Reset(); m.finder.knowsKey() {
+		m.keys.Require(m.roomKey != nil)
 	}
 	return m, nil
 }
@@ -173,8 +186,12 @@ func (m *machine) found(now time.Time, link *remote) {
 
 // noteRelay records the relay that has just answered.
 func (m *machine) noteRelay() {
-	if id := m.relay.id.String(); m.memory.RelayAddress != m.relay.addr || m.memory.RelayID != id {
-		m.memory.RelayAddress, m.memory.RelayID, m.changed = m.relay.addr, id, true
+	if !m.relay.believed() {
+		m.finder.mustExtend = true
+		return
+	}
+	if id, key := m.relay.id.String(), m.finder.key.String(); m.memory.RelayAddress != m.relay.addr || m.memory.RelayID != id || m.memory.RelayKey != key {
+		m.memory.RelayAddress, m.memory.RelayID, m.memory.RelayKey, m.changed = m.relay.addr, id, key, true
 	}
 	m.finder.id, m.finder.mustExtend = m.relay.id, m.relay.extended
 
@@ -237,8 +254,8 @@ func (m *machine) leave() {
 		if link.extended {
 			leave = ghost.ExtLeave{Cookie: link.cookie}.Encode(m.key)
 		}
-		link.send(leave)
-		link.send(leave)
+		link.sendBare(leave)
+		link.sendBare(leave)
 	}
 }
 
@@ -282,29 +299,33 @@ func (m *machine) handle(now time.Time, from netip.AddrPort, datagram []byte) {
 	t, payload, err := ghost.Split(datagram)
 	switch {
 	case err != nil || m.phase == stopped:
+	case m.foreign(now, m.finder.remote(from), t, payload):
 	case m.phase == searching:
 		if c := m.finder.handle(now, from, t, payload); c != nil && !m.surveying {
 			m.found(now, &c.remote)
 		}
 	case !udp.SameEndpoint(from, m.relay.addr):
 	case m.relay.stream != nil:
-		m.handleOther(now, t, payload)
+		m.handleOther(now, t, datagram, payload)
 	default:
-		m.handleRelay(now, t, payload)
+		m.handleRelay(now, t, datagram, payload)
 	}
 }
 
 // handleRelay takes what has come over the link in use.
-func (m *machine) handleRelay(now time.Time, t ghost.Type, payload []byte) {
+func (m *machine) handleRelay(now time.Time, t ghost.Type, datagram, payload []byte) {
 	switch {
 	case m.phase == browsing:
 		m.handleLobby(t, payload)
+	case m.relay.session != nil:
+		m.handleKeyed(now, t, datagram, payload)
 	case t == ghost.TypeExtInfo:
 		m.handleInfo(now, payload)
+	case m.relay.extended && t == ghost.TypeExtJoinReply:
+		m.handleVerdict(now, datagram)
+	case m.relay.hasKey(): // it has yet to prove that
 	case t == ghost.TypeSessionReply:
 		m.handleSessions(now, payload)
-	case m.relay.extended && t == ghost.TypeExtJoinReply:
-		m.handleVerdict(now, payload)
 	case m.relay.extended && t == ghost.TypeExtShutdown:
 		m.handleShutdown(now, payload)
 	case !m.relay.extended:

@@ -22,7 +22,7 @@ type joinState struct {
 // beginJoin starts an attempt whose first Join leaves at the given time.
 func (m *machine) beginJoin(now, at time.Time) {
 	m.phase, m.join, m.wakeAt = joining, joinState{nonce: m.random.Uint64()}, at
-	m.plain.answersWithoutHello = 0
+	m.plain.answersWithoutHello, m.relay.session = 0, nil
 	m.homing.retryAt = time.Time{}
 	m.endContest()
 	m.interrupt(now, "joining at "+m.relay.String())
@@ -53,7 +53,7 @@ func (m *machine) sendJoin(now time.Time) {
 	}
 	if m.relay.extended {
 		m.tendLinks(now)
-		m.sendExtJoin(m.relay, m.join.nonce)
+		m.sendExtJoin(now, m.relay, m.extJoin(m.relay, m.join.nonce))
 		if m.join.sent > 0 {
 			m.relay.sendHello(now) // in case it is the cookie that has gone stale
 		}
@@ -64,42 +64,50 @@ func (m *machine) sendJoin(now time.Time) {
 	m.join.sentAt, m.wakeAt = now, now.Add(m.relay.patience())
 }
 
-func (m *machine) sendExtJoin(link *remote, nonce uint64) {
-	link.send(m.extJoin(link, nonce).Encode(m.key, m.roomKey))
-}
-
 func (m *machine) extJoin(link *remote, nonce uint64) ghost.ExtJoin {
 	return ghost.ExtJoin{
 		Nonce: nonce, Cookie: link.cookie, FormerID: m.memory.SessionID, Join: m.joinPayload(),
 		MayCreate: m.config.KnowsSecret || m.persistent, Unsure: m.roomKey != nil && !m.config.KnowsSecret, Token: m.config.Relay.Token,
-		Movable: m.config.Movable,
+		Movable: m.config.Movable, SecondLine: link == m.second.link,
 	}
 }
 
-func (m *machine) handleVerdict(now time.Time, payload []byte) {
-	reply, err := ghost.DecodeExtJoinReply(payload)
-	if err != nil || m.phase != joining || reply.Nonce != m.join.nonce {
+func (m *machine) handleVerdict(now time.Time, datagram []byte) {
+	if m.phase != joining {
 		return
 	}
-	if reply.Verdict == ghost.RefusedStaleCookie {
+	switch v, ok := m.relay.readVerdict(m.join.nonce, datagram); {
+	case !ok:
+	case v.Verdict == ghost.RefusedStaleCookie:
 		m.relay.sendHello(now)
 		m.wakeAt = earliest(m.wakeAt, now.Add(retryInterval))
-		return
+	default:
+		m.takeVerdict(now, v)
 	}
-	m.endSilence()
+}
+
+func (m *machine) takeVerdict(now time.Time, reply verdict) {
+	if m.endSilence(); reply.session != nil {
+		m.relay.cookie = reply.info.Cookie
+	}
 	switch {
 	case reply.Verdict == ghost.Accepted && reply.SessionID != 0 && m.isOurRoom(reply.Room):
 		m.privateTwin = reply.PrivateTwin
-		m.admitted(now, reply.SessionID, reply.Room)
-		if m.join.hasRoster {
+		if m.admitted(now, reply.SessionID, reply.Room); reply.session != nil {
+			m.adopt(m.relay, reply)
+			m.noteRelay()
+			m.takeRoster(now, reply.roster)
+			m.query(now) // this shows the relay that we have the session
+		} else if m.join.hasRoster {
 			m.takeRoster(now, m.join.roster)
 		}
 	case reply.Verdict == ghost.RefusedAddressTaken && m.addresses.pickAnother():
 		m.beginJoin(now, now)
 	default:
 		m.addresses.reset()
+		m.relay.session = nil
 		m.relay.sendHello(now) // the next try needs a fresh cookie
-		m.retryJoin(now, m.verdictError(reply))
+		m.retryJoin(now, m.verdictError(reply.ExtJoinReply))
 	}
 }
 
@@ -172,8 +180,8 @@ func (m *machine) handleInfo(now time.Time, payload []byte) {
 	moved := observed != info.Observed
 	m.changed = m.changed || info.Draining != wasDraining
 	switch {
-	case !wasExtended:
-		// Loss had made Ghostlan's relay look like a plain one.
+	case !wasExtended || m.phase != joining && !m.relay.believed():
+		// Loss had made Ghostlan's relay look like a plain one, or it has been given a key.
 		m.beginJoin(now, now)
 	case m.phase == joining && moved && m.join.sent > 0:
 		m.sendJoin(now) // its cookie was for where we no longer are

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
+	"github.com/ghostlan/ghostlan/internal/wire/seal"
 )
 
 // source is where an address of the relay came from.
@@ -43,6 +44,13 @@ type remote struct {
 	info    ghost.ExtInfo
 	askedAt time.Time
 
+	// session is nil unless a relay with a key has accepted a join over this link. rosterAt is the counter of its latest member list.
+	session  *seal.Session
+	rosterAt uint64
+	knock    *knock
+	// foreignKey is set if it has answered with another key than the relay's, or with none.
+	foreignKey *ghost.Fingerprint
+
 	hellos        []hello // those that an answer may still be taken for
 	rtt, leastRTT time.Duration
 	// lost has the outcomes of the last hellos, the oldest first.
@@ -53,11 +61,12 @@ type remote struct {
 // maxHellos covers a whole silence at the quickest rate of asking.
 const maxHellos = int(lostAfter / confirmInterval)
 
-// hello is a sent ExtHello. An answer must echo its nonce, which proves that it
-// is no forgery and gives the round trip.
+// hello is a sent ExtHello. An answer must echo its nonce, which only those on
+// the path know, and which gives the round trip.
 type hello struct {
 	nonce  uint64
 	sentAt time.Time
+	hints  int
 }
 
 func (r *remote) String() string {
@@ -67,7 +76,19 @@ func (r *remote) String() string {
 	return r.addr.String()
 }
 
+func (r *remote) hasKey() bool { return r.info.Key != ghost.RelayKey{} }
+
+// believed reports whether info is as sure as this relay can make it.
+func (r *remote) believed() bool { return r.session != nil || !r.hasKey() }
+
 func (r *remote) send(datagram []byte) {
+	if r.session != nil {
+		datagram = r.session.Seal(datagram)
+	}
+	r.sendBare(datagram)
+}
+
+func (r *remote) sendBare(datagram []byte) {
 	switch {
 	case r.stream == nil && !r.addr.IsValid():
 	case r.stream == nil:
@@ -79,7 +100,7 @@ func (r *remote) send(datagram []byte) {
 
 func (r *remote) sendHello(now time.Time) {
 	nonce := r.random.Uint64()
-	r.hellos = append(r.hellos[max(len(r.hellos)+1-maxHellos, 0):], hello{nonce, now})
+	r.hellos = append(r.hellos[max(len(r.hellos)+1-maxHellos, 0):], hello{nonce: nonce, sentAt: now})
 	r.send(ghost.ExtHello{Nonce: nonce}.Encode())
 }
 
@@ -87,16 +108,25 @@ func (r *remote) sendHello(now time.Time) {
 // been overtaken by the answer to a later one.
 func (r *remote) takeInfo(now time.Time, payload []byte) bool {
 	info, err := ghost.DecodeExtInfo(payload)
-	i := slices.IndexFunc(r.hellos, func(h hello) bool { return h.nonce == info.Nonce })
+	i := r.asked(info.Nonce)
 	if err != nil || info.RelayID == (ghost.RelayID{}) || i < 0 {
 		return false
 	}
-	r.extended, r.id, r.cookie = true, info.RelayID, info.Cookie
-	r.info, r.askedAt = info, r.hellos[i].sentAt
+	r.learn(info)
+	r.askedAt = r.hellos[i].sentAt
 	r.hellos = slices.DeleteFunc(r.hellos, func(h hello) bool { return h.nonce == info.Nonce || h.sentAt.Before(r.askedAt) })
 	r.measure(now.Sub(r.askedAt))
 	r.record(now.Sub(r.askedAt), i)
 	return true
+}
+
+// asked returns the place of a hello that awaits its answer, or -1.
+func (r *remote) asked(nonce uint64) int {
+	return slices.IndexFunc(r.hellos, func(h hello) bool { return h.nonce == nonce })
+}
+
+func (r *remote) learn(info ghost.ExtInfo) {
+	r.extended, r.id, r.cookie, r.info = true, info.RelayID, info.Cookie, info
 }
 
 func (r *remote) measure(sample time.Duration) {

@@ -54,26 +54,50 @@ func (m *machine) tendSecond(now time.Time) {
 func (m *machine) handleSecond(now time.Time, from netip.AddrPort, datagram []byte) {
 	s := &m.second
 	t, payload, err := ghost.Split(datagram)
-	if err != nil || s.link == nil || !udp.SameEndpoint(from, s.link.addr) {
+	if err != nil || s.link == nil || !udp.SameEndpoint(from, s.link.addr) || m.foreign(now, nil, t, payload) {
 		return
 	}
 	observed, joined := s.link.info.Observed, s.joined
 	switch t {
 	case ghost.TypeExtInfo:
-		if !s.link.takeInfo(now, payload) || s.link.id != m.relay.id {
-			return
-		}
-		// A relay that does not know of second lines would move the member.
-		if s.joined = s.link.info.SessionID == m.sessionID; !s.joined && s.link.info.TakesSecondLines {
-			join := m.extJoin(s.link, s.link.info.Nonce)
-			join.SecondLine = true
-			s.link.send(join.Encode(m.key, m.roomKey))
-		}
+		m.handleSecondInfo(now, datagram, payload)
 	case ghost.TypeExtJoinReply:
-		if reply, err := ghost.DecodeExtJoinReply(payload); err == nil && reply.Nonce == s.link.info.Nonce {
-			s.joined = reply.Verdict == ghost.Accepted
-		}
+		m.handleSecondVerdict(now, datagram)
 	default:
 	}
 	m.changed = m.changed || s.joined != joined || s.link.info.Observed != observed
+}
+
+func (m *machine) handleSecondInfo(now time.Time, datagram, payload []byte) {
+	s := &m.second
+	if _, _, genuine := s.link.session.Open(datagram); s.link.session != nil && !genuine {
+		m.hint(now, s.link, payload)
+		return
+	}
+	if !s.link.takeInfo(now, payload) || s.link.id != m.relay.id {
+		return
+	}
+	// A relay that does not know of second lines would move the member.
+	if s.joined = s.link.believed() && s.link.info.SessionID == m.sessionID; !s.joined && s.link.info.TakesSecondLines {
+		m.sendExtJoin(now, s.link, m.extJoin(s.link, s.link.info.Nonce))
+	}
+}
+
+func (m *machine) handleSecondVerdict(now time.Time, datagram []byte) {
+	s := &m.second
+	var v verdict
+	var ok bool
+	if s.link.hasKey() {
+		v, ok = m.renewal(now, s.link, datagram)
+	} else {
+		v, ok = s.link.readVerdict(s.link.info.Nonce, datagram)
+	}
+	if !ok {
+		return
+	}
+	if s.joined = v.Verdict == ghost.Accepted; s.joined {
+		m.adopt(s.link, v)
+	} else {
+		s.link.session = nil
+	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/ghostlan/ghostlan/internal/link/udp"
 	"github.com/ghostlan/ghostlan/internal/relay"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
+	"github.com/ghostlan/ghostlan/internal/wire/seal"
 	"github.com/ghostlan/ghostlan/test/plainrelay"
 )
 
@@ -45,7 +46,9 @@ type sim struct {
 	listeners  map[netip.AddrPort]*secureRelay
 	tcpBlocked bool
 	// secret makes every room private.
-	secret   []byte
+	secret []byte
+	// keyless makes our relays so.
+	keyless  bool
 	lastPort uint16
 }
 
@@ -89,7 +92,20 @@ func (s *sim) seed() (seed [32]byte) {
 // relayKind starts, or restarts, a relay.
 type relayKind func(s *sim, at netip.AddrPort)
 
+// keyOf gives each relay id a key of its own.
+func keyOf(id ghost.RelayID) *seal.Identity { return seal.NewIdentity(seal.Secret{1: id[0]}) }
+
 func ours(id ghost.RelayID) relayKind {
+	return func(s *sim, at netip.AddrPort) {
+		keyless(id)(s, at)
+		if !s.keyless {
+			s.ours.SetKey(keyOf(id))
+		}
+	}
+}
+
+// keyless is our relay as it was first released.
+func keyless(id ghost.RelayID) relayKind {
 	return func(s *sim, at netip.AddrPort) {
 		r := relay.New(id, s.seed(), s.now, slog.New(slog.DiscardHandler), func(m udp.Message) { s.send(at, m.Remote, m.Data) })
 		s.ours = r
@@ -126,6 +142,7 @@ func onEveryRelay(t *testing.T, test func(s *sim, start relayKind)) {
 	}
 	for seed := range uint64(8) {
 		run(fmt.Sprint("ours-", seed), seed, ours(ourID))
+		run(fmt.Sprint("keyless-", seed), seed, keyless(ourID))
 	}
 	for bits := range 128 {
 		quirks := plainrelay.Quirks{
@@ -149,7 +166,7 @@ type player struct {
 }
 
 func (p *player) tookGame(datagram []byte) bool {
-	if typeOf(datagram) == ghost.TypeGame {
+	if typeOf(datagram) == ghost.TypeGame && p.keys.Admits(ghost.TypeGame, datagram) {
 		p.games++
 	}
 	return typeOf(datagram) == ghost.TypeGame

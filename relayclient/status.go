@@ -50,6 +50,8 @@ type Status struct {
 	RelaySource string
 	// RelayID is empty for a relay without Ghostlan's extensions.
 	RelayID string
+	// RelayKey is the fingerprint of the key that the relay has proved, or empty if it has none.
+	RelayKey string
 	// Link is how the relay is reached: LinkUDP, LinkQUIC or LinkTLS. It is empty until one has answered.
 	Link string
 	// Observed is our UDP address as the relay sees it. It is zero on a plain
@@ -84,12 +86,12 @@ func (m *machine) status() Status {
 		return s
 	}
 	s.RelayAddress, s.RelaySource, s.RelayID = m.relay.addr, string(m.relay.source), m.relay.id.String()
-	s.RelayAliases, s.Link = m.memory.RelayAliases, LinkUDP
+	s.RelayAliases, s.RelayKey, s.Link = m.memory.RelayAliases, m.finder.key.String(), LinkUDP
 	s.TLSPort, s.TLSPin = m.finder.tls.knownPort(), pinBytes(cmp.Or(m.finder.tls.pin, m.finder.tls.announcedPin))
 	if m.connected {
 		s.RTT, s.Observed, s.Draining = m.relay.rtt, m.relay.info.Observed, m.relay.info.Draining
 	}
-	if second := m.second; second.link != nil {
+	if second := m.second; second.link != nil && second.link.believed() {
 		s.SecondObserved, s.SecondJoined = second.link.info.Observed, second.joined
 	}
 	if m.relay.stream != nil {

@@ -84,7 +84,7 @@ func (f *finder) attempt(source string, addrs ...netip.AddrPort) Attempt {
 		case f.accepts(c):
 			return Attempt{Source: source, Outcome: "works", Address: c.addr, RelayID: c.id.String()}
 		default:
-			a.Outcome, a.pending = f.explainAddress(addr), a.pending || !c.extended
+			a.Outcome, a.pending = f.explainAddress(addr), a.pending || !c.extended && c.foreignKey == nil
 		}
 	}
 	return a

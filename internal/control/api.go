@@ -49,14 +49,15 @@ type ConnectRequest struct {
 	// Without Relay or Listen, the room has no relay. It must then have an owner.
 	Relay    string           `json:"relay,omitempty"`
 	RelayID  string           `json:"relay_id,omitempty"`
+	RelayKey string           `json:"relay_key,omitempty"`
 	Fallback []netip.AddrPort `json:"fallback,omitempty"`
 	// Fleet holds the relays that an invite says the room is on.
-	Fleet     []netip.AddrPort `json:"fleet,omitempty"`
-	Resolvers []netip.AddrPort `json:"resolvers,omitempty"`
-	Room      string           `json:"room,omitempty"`
-	Name      string           `json:"name"`
-	Address   netip.Addr       `json:"address,omitzero"`
-	GamePort  uint16           `json:"game_port"`
+	Fleet     []config.FleetRelay `json:"fleet,omitempty"`
+	Resolvers []netip.AddrPort    `json:"resolvers,omitempty"`
+	Room      string              `json:"room,omitempty"`
+	Name      string              `json:"name"`
+	Address   netip.Addr          `json:"address,omitzero"`
+	GamePort  uint16              `json:"game_port"`
 	// Host says that the caller is making the room, and so cannot have its secret wrong.
 	Host bool `json:"host,omitempty"`
 	// A host that asks for Private and gives no Secret gets a random one.
@@ -180,6 +181,8 @@ type Relay struct {
 	Link string `json:"link"`
 	// ID is empty for a plain v5 relay.
 	ID string `json:"id"`
+	// Key is the fingerprint of the key that the relay has proved. It is empty for one that has none.
+	Key string `json:"key"`
 	// Embedded is set when the relay runs inside this daemon.
 	Embedded bool     `json:"embedded"`
 	RTT      *float64 `json:"rtt_ms"`

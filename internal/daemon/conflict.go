@@ -66,6 +66,8 @@ func difference(have, asked control.ConnectRequest) fault.Text {
 		return "tls_port"
 	case contradicts(have.TLSPin, asked.TLSPin):
 		return "tls_pin"
+	case contradicts(have.RelayKey, asked.RelayKey):
+		return "relay_key"
 	case have.Name != asked.Name:
 		return "name"
 	case have.Address != asked.Address && (asked.Address.IsValid() || !have.Private):

@@ -173,7 +173,7 @@ func (d *Daemon) begin(asked control.ConnectRequest) (c *connection, left string
 			request.Host = have.Host
 		}
 		switch differs := conflict(have, request); {
-		case amends(asked), asked.Rejoin && differs != nil, (asked.Switch || asked.Rejoin) && leadsElsewhere(have, request):
+		case amends(asked), present.needsKeyOf(request), asked.Rejoin && differs != nil, (asked.Switch || asked.Rejoin) && leadsElsewhere(have, request):
 			present.stop()
 			previous, left = present.fallBack(), have.Room
 		case differs != nil:

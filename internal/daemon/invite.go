@@ -74,16 +74,18 @@ func inviteToFleet(request control.ConnectRequest, view room.View) (control.Invi
 	}
 	for _, seat := range view.Seats {
 		if seat.Connected && seat.Home {
-			invite.Fleet = append(invite.Fleet, seat.RelayAddress)
+			if !isLocalOnly(hostport.Of(seat.RelayAddress)) {
+				invite.Fleet = append(invite.Fleet, config.FleetRelay{Address: seat.RelayAddress, Key: seat.RelayKey})
+			}
 			if !bytes.Equal(seat.TLSPin, invite.TLSPin) { // a pin holds for the whole fleet
 				invite.TLSPin = nil
 			}
 		}
 	}
-	if invite.Fleet = shareable(invite.Fleet); request.Private {
+	if request.Private {
 		invite.Members = request.Members
 	} else { // one relay's certificate says nothing of the others'. Readers that know no fleet follow the fallback
-		invite.GamePort, invite.Fallback, invite.RelayID = request.GamePort, invite.Fleet, view.Relay.RelayID
+		invite.GamePort, invite.Fallback, invite.RelayID = request.GamePort, config.FleetAddresses(invite.Fleet), view.Relay.RelayID
 		invite.TLSPin, _ = hex.DecodeString(request.TLSPin)
 	}
 	text, err := invite.Encode()
@@ -122,7 +124,7 @@ func makeInvite(request control.ConnectRequest, now relayclient.Status, own []ne
 	}
 
 	invite := config.Invite{
-		Relay: host.String(), Room: now.Room, Secret: request.Secret, Ticket: request.Ticket, RelayID: now.RelayID,
+		Relay: host.String(), Room: now.Room, Secret: request.Secret, Ticket: request.Ticket, RelayID: now.RelayID, RelayKey: now.RelayKey,
 		TLSPort: now.TLSPort, TLSPin: now.TLSPin, Token: request.Token,
 	}
 	if !request.Private {

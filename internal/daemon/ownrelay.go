@@ -50,7 +50,7 @@ func (c *connection) serve(ctx context.Context, server *relay.Server) error {
 
 func (c *connection) listen() (*relay.Server, error) {
 	request := c.settings()
-	id, err := relay.LoadID(c.store.dir)
+	id, key, err := relay.LoadIdentity(c.store.dir)
 	if err != nil {
 		return nil, err
 	}
@@ -58,6 +58,7 @@ func (c *connection) listen() (*relay.Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	server.SetKey(key)
 	// The router opens it to the internet, and no game joins a private room by itself.
 	settings := relay.DefaultSettings()
 	settings.Strict = request.Private

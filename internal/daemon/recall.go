@@ -78,6 +78,7 @@ func overlay(saved, asked control.ConnectRequest) control.ConnectRequest {
 	take(&saved.TLSPort, asked.TLSPort, given("tls_port"))
 	take(&saved.NoTLS, asked.NoTLS, given("tls_port"))
 	take(&saved.TLSPin, asked.TLSPin, given("tls_pin"))
+	take(&saved.RelayKey, asked.RelayKey, given("relay_key"))
 	take(&saved.Token, asked.Token, given("token"))
 	take(&saved.Advertise, asked.Advertise, given("advertise"))
 	return saved
@@ -93,7 +94,7 @@ func take[T any](field *T, value T, wanted bool) {
 func takeRelay(to *control.ConnectRequest, from control.ConnectRequest) {
 	to.Relay, to.RelayID, to.Fallback, to.Resolvers = from.Relay, from.RelayID, from.Fallback, from.Resolvers
 	to.TLSPort, to.TLSPin, to.NoTLS, to.Token = from.TLSPort, from.TLSPin, from.NoTLS, from.Token
-	to.Listen, to.Advertise, to.Fleet = from.Listen, from.Advertise, from.Fleet
+	to.Listen, to.Advertise, to.Fleet, to.RelayKey = from.Listen, from.Advertise, from.Fleet, from.RelayKey
 }
 
 // isOnRelayOf reports whether the connection, which may be nil, is in the request's room by the relay that it names.
@@ -119,4 +120,11 @@ func (c *connection) isAt(request control.ConnectRequest) bool {
 	same := err == nil && (own || at == relay.RelayAddress) || request.Relay == have.Advertise || request.RelayID != "" && request.RelayID == relay.RelayID
 	// A guest who has lost the relay may be following it to a new address.
 	return same && (relay.Connected || have.Listen != "")
+}
+
+// needsKeyOf reports whether the connection is shut out by its relay's changed key, and the request brings one for this room.
+func (c *connection) needsKeyOf(request control.ConnectRequest) bool {
+	s := c.currentSession()
+	return s != nil && fault.Is(s.room.View().Relay.Problem, fault.WrongRelayKey) &&
+		(request.RelayKey != "" || len(request.Fleet) > 0) && placeOf(c.settings()).is(placeOf(request))
 }

@@ -68,7 +68,7 @@ func checkRoom(request control.ConnectRequest) error {
 	case (hasOwner(request) || ticket.Secret != nil) && (!hasOwner(request) || len(ticket.Secret) != roomkey.TicketSize || request.Secret == nil):
 		return fault.Newf(fault.BadUsage, "a ticket needs its number, its %d bytes and the room's secret", roomkey.TicketSize).Fix("give an invite")
 	case max(len(request.Members), len(request.Fleet)) > maxMembers ||
-		slices.ContainsFunc(slices.Concat(request.Members, request.Fleet), func(at netip.AddrPort) bool { return !at.IsValid() || at.Port() == 0 }):
+		slices.ContainsFunc(slices.Concat(request.Members, config.FleetAddresses(request.Fleet)), func(at netip.AddrPort) bool { return !at.IsValid() || at.Port() == 0 }):
 		return fault.Newf(fault.BadUsage, "members or fleet is not a list of at most %d addresses with ports", maxMembers).Fix("give an invite")
 	case !hasRelay(request) && (!hasOwner(request) && !founds(request) || request.Advertise != ""):
 		return fault.New(fault.BadUsage, "only a private room that has an owner, and advertises nothing, can do without a relay").
@@ -116,7 +116,7 @@ func clientConfig(request control.ConnectRequest) relayclient.Config {
 	}
 	return relayclient.Config{
 		Relay: relayclient.Relay{
-			Address: relayAddress(request), Fallback: request.Fallback, Resolvers: request.Resolvers, ID: request.RelayID, Token: request.Token,
+			Address: relayAddress(request), Fallback: request.Fallback, Resolvers: request.Resolvers, ID: request.RelayID, Key: request.RelayKey, Token: request.Token,
 			TLSPort: request.TLSPort, TLSPin: request.TLSPin,
 			NoTLS:    request.NoTLS || request.Listen != "" || request.Link == relayclient.LinkUDP,
 			OnlyTLS:  (request.Link == relayclient.LinkTLS || request.Link == relayclient.LinkQUIC) && request.Listen == "",

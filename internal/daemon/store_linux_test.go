@@ -172,10 +172,11 @@ func TestAnInvitesFallbackIsRememberedForItsOwnRoomOnly(t *testing.T) {
 	}
 	own, invited := visit{place: place{Relay: "relay.example.net:40001", Room: "OWN"}}, visit{place: place{Relay: "relay.example.net:40001", Room: "FORGED"}, Memory: room.Memory{Hearsay: true}}
 	own.RelayAddress, invited.RelayAddress = netip.MustParseAddrPort("192.0.2.1:40001"), netip.MustParseAddrPort("192.0.2.66:40001")
+	own.RelayKey, invited.RelayKey = "own", "the invite's"
 	s.remember(own)
 	s.remember(invited)
 	for to, want := range map[place]visit{own.place: own, {Relay: own.Relay, Room: "NEW"}: own, invited.place: invited} {
-		if got := s.visit(to); got.RelayAddress != want.RelayAddress || got.Hearsay != want.Hearsay {
+		if got := s.visit(to); got.RelayAddress != want.RelayAddress || got.Hearsay != want.Hearsay || got.RelayKey != want.RelayKey {
 			t.Errorf("%s would try %v", to.Room, got.RelayAddress)
 		}
 	}

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/ed25519"
 	"encoding/hex"
 	"reflect"
@@ -83,7 +84,7 @@ func (s *store) visit(to place) visit {
 	var found visit
 	if i := s.index(to); i >= 0 {
 		if found = s.visits[i]; found.Relay != to.Relay {
-			found.TLSPort, found.TLSPin = 0, nil
+			found.TLSPort, found.TLSPin, found.RelayKey = 0, nil, ""
 		}
 	}
 	var relay visit
@@ -91,6 +92,7 @@ func (s *store) visit(to place) visit {
 		relay = s.visits[i]
 	}
 	found.RelayAddress, found.RelayID, found.RelayAliases, found.Hearsay = relay.RelayAddress, relay.RelayID, relay.RelayAliases, relay.Hearsay
+	found.RelayKey = cmp.Or(relay.RelayKey, found.RelayKey)
 	return found
 }
 

@@ -22,6 +22,7 @@ const (
 	RelayStopped         Code = "relay_stopped"
 	RoomClosed           Code = "room_closed"
 	Offline              Code = "offline"
+	WrongRelayKey        Code = "wrong_relay_key"
 	WrongPin             Code = "wrong_pin"
 	UntrustedCertificate Code = "untrusted_certificate"
 	Removed              Code = "removed"

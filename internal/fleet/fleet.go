@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ghostlan/ghostlan/config"
 	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/link"
 	"github.com/ghostlan/ghostlan/internal/link/udp"
@@ -27,7 +28,7 @@ type Config struct {
 	// Client's Relay.Address may be a list, with commas.
 	Client relayclient.Config
 	// Hints are the relays that an invite names, and Memory is from the last visit.
-	Hints  []netip.AddrPort
+	Hints  []config.FleetRelay
 	Memory []Known
 }
 
@@ -43,8 +44,10 @@ type Fleet struct {
 	config relayclient.Config
 	names  []hostport.Endpoint
 	hints  []Relay
-	known  map[string]relayclient.Memory
-	start  time.Time
+	// invited has the keys that the invite gives, by address.
+	invited map[netip.AddrPort]string
+	known   map[string]relayclient.Memory
+	start   time.Time
 
 	events  chan func()
 	ctx     context.Context
@@ -88,8 +91,9 @@ func New(through *udp.Link, config Config) (*Fleet, error) {
 	f.names, _ = hostport.ParseList(f.config.Relay.Address, ghost.DefaultPort)
 	f.ctx, f.cancel = context.WithCancel(context.Background())
 	f.config.Events = f.events
-	for _, addr := range config.Hints {
-		f.hints = append(f.hints, Relay{Name: addr.String(), Addresses: []netip.AddrPort{addr}})
+	f.invited = map[netip.AddrPort]string{}
+	for _, hint := range config.Hints {
+		f.hints, f.invited[hint.Address] = append(f.hints, Relay{Name: hint.Address.String(), Addresses: []netip.AddrPort{hint.Address}}), hint.Key
 	}
 	for _, known := range config.Memory {
 		f.listing.list, f.known[known.Name] = append(f.listing.list, known.Relay), known.Memory

@@ -37,6 +37,9 @@ func Expand(ctx context.Context, relay relayclient.Relay) (relays []relayclient.
 // waysTo keeps of a fleet's settings what holds for each of its relays.
 func waysTo(fleet relayclient.Relay, one Relay) relayclient.Relay {
 	fleet.Address, fleet.Fallback, fleet.ID = one.Name, one.Addresses, ""
+	if fleet.Key != relayclient.AnyKey { // each has its own
+		fleet.Key = ""
+	}
 	return fleet
 }
 

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -94,6 +95,9 @@ func (f *Fleet) occupy(slot int, site *Site) {
 	if site != nil {
 		config.Relay, config.Memory = waysTo(config.Relay, site.Relay), f.known[site.Name]
 		config.Memory.Secret, config.Memory.Address, config.Memory.SessionID = f.config.Memory.Secret, f.config.Memory.Address, f.config.Memory.SessionID
+		for _, addr := range site.Addresses {
+			config.Relay.Key = cmp.Or(config.Relay.Key, f.invited[addr])
+		}
 		if site.Answered.IsValid() {
 			config.Memory.RelayAddress, config.Memory.RelayID = site.Answered, site.ID.String()
 		}

@@ -52,7 +52,7 @@ func TestAReplayedJoinDoesNotPushOutTheEndpointsNextMember(t *testing.T) {
 
 func TestRejoiningBringsNoFreshBurst(t *testing.T) {
 	r := newRig(t)
-	r.configure(func(s *Settings) { s.MemberPackets = 100 })
+	r.configure(func(s *Settings) { s.AddressPackets = 100 })
 	r.extJoin(1001, 0, joinAs("SK8", 99))
 	flooded := 0
 	for n := range uint8(10) {
@@ -67,8 +67,8 @@ func TestRejoiningBringsNoFreshBurst(t *testing.T) {
 	if flooded < 100 || flooded > 102 {
 		t.Errorf("%d packets passed in 10 ms, at 100 a second", flooded)
 	}
-	if r.wait(2 * time.Second); len(r.debts) != 0 {
-		t.Errorf("still remembers %v", r.debts)
+	if r.wait(2 * time.Second); len(r.addresses) != 1 || len(r.prefixes) != 1 {
+		t.Errorf("still remembers %v and %v, with one member left", r.addresses, r.prefixes)
 	}
 }
 

@@ -119,7 +119,6 @@ func (w *worker) resume(m *member, to presence) {
 		w.forgetPrevious(m)
 		m.previous, m.movedAt, w.byPrevious[m.endpoint] = m.endpoint, w.now, m
 	}
-	w.recordDebt(m)
 	w.unplace(m)
 	m.presence = to
 	w.place(m)

@@ -67,20 +67,27 @@ func (w *worker) handlePing(from route, broadcast bool, payload []byte) {
 	w.send(from, pong)
 }
 
-func (w *worker) handleExtHello(from route, sender *member, payload []byte) error {
+// handleExtHello answers in kind: one that is not sealed is a stranger's, wherever it is from.
+func (w *worker) handleExtHello(from route, sender sender, payload []byte) error {
 	hello, err := ghost.DecodeExtHello(payload)
-	if err != nil {
-		return err
+	if err == nil {
+		w.sendUnder(sender.answerUnder, from, w.info(from, sender.member, hello))
 	}
+	return err
+}
+
+func (w *worker) info(to route, asker *member, hello ghost.ExtHello) []byte {
 	info := ghost.ExtInfo{
-		Nonce: hello.Nonce, RelayID: w.id, Cookie: w.cookies.issue(w.now, from.endpoint), Observed: from.addr,
+		Nonce: hello.Nonce, RelayID: w.id, Cookie: w.cookies.issue(w.now, to.endpoint), Observed: to.addr,
 		TLSPort: w.tlsPort, TLSPin: w.tlsPin, TakesSecondLines: true, FleetNews: w.fleetNews(hello),
 	}
-	if sender != nil {
-		info.SessionID, info.PrivateTwin = sender.id, w.hasPrivateTwin(sender.room)
+	if !hello.Short {
+		info.Key = w.key.Public()
 	}
-	w.send(from, info.EncodeIn(w.scratch[:]))
-	return nil
+	if asker != nil {
+		info.SessionID, info.PrivateTwin = asker.id, w.hasPrivateTwin(asker.room)
+	}
+	return info.EncodeIn(w.scratch[:])
 }
 
 func (w *worker) handleQuery(sender *member) {
@@ -93,7 +100,7 @@ func (w *worker) handleQuery(sender *member) {
 		return
 	}
 	if reply := w.sessions(sender); w.affordsRoster(sender, len(reply)) {
-		w.send(sender.route, reply)
+		w.tell(sender, reply)
 	}
 }
 
@@ -110,7 +117,7 @@ func (w *worker) announce() {
 			}
 			if roster := w.roster(m); w.affordsRoster(m, len(roster)) {
 				m.owedRoster = false
-				w.send(m.route, roster)
+				w.tell(m, roster)
 			}
 		}
 	}
@@ -147,8 +154,8 @@ func (w *worker) handleExtList(from route, payload []byte) error {
 		return err
 	}
 	if _, verdict := w.screen(from, list.Cookie, list.Proof, ghost.MemberKey{}); verdict != ghost.Accepted {
-		w.refuse(from, list.Nonce, verdict)
-	} else if w.affordsProof(from, optional) {
+		w.reply(presence{route: from, nonce: list.Nonce}, verdict, nil, false)
+	} else if w.affordsProof(&w.proofs, from, optional) {
 		w.send(from, w.lobbyList())
 	}
 	return nil

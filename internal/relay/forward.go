@@ -2,18 +2,9 @@ package relay
 
 import (
 	"net/netip"
-	"time"
 
-	"github.com/ghostlan/ghostlan/internal/pace"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
-)
-
-// Large packets may use only half of a member's burst, so that a download that
-// runs at the limit leaves room for the same member's game.
-const (
-	memberBurst = time.Second
-	smallPacket = 600
 )
 
 // The unearned budget has twice the rate of that for replies, so half its burst.
@@ -85,53 +76,14 @@ func (w *worker) forwardProbe(sender *member, datagram, payload []byte) error {
 	return nil
 }
 
-// withinLimits is asked once for a packet, so a broadcast reaches all or none.
-func (w *worker) withinLimits(sender *member, size int) bool {
-	burst := memberBurst
-	if size > smallPacket {
-		burst /= 2
-	}
-	switch {
-	case sender.packets.Debt(w.now) >= burst:
-		w.drop(dropPacketLimit)
-	case sender.bytes.Debt(w.now) >= burst:
-		w.drop(dropByteLimit)
-	default:
-		return true
-	}
-	return false
-}
-
-// debt is when the rates of those who have left an origin are paid up. Its next
-// member starts from there, or each rejoin would bring a fresh burst.
-type debt struct{ packets, bytes time.Duration }
-
-func (d debt) outstanding(now time.Duration) bool { return max(d.packets, d.bytes) > now }
-
-func (w *worker) recordDebt(m *member) {
-	earlier := w.debts[m.origin()]
-	if d := (debt{max(earlier.packets, w.now+m.packets.Debt(w.now)), max(earlier.bytes, w.now+m.bytes.Debt(w.now))}); d.outstanding(w.now) {
-		w.debts[m.origin()] = d
-	}
-}
-
-func (m *member) inherit(d debt) {
-	m.packets.Charge(0, d.packets)
-	m.bytes.Charge(0, d.bytes)
-}
-
-// charge comes for each copy, since copies are what cost the relay.
-func (w *worker) charge(sender *member, datagram []byte) {
-	sender.packets.Charge(w.now, pace.Cost(1, w.rules.MemberPackets))
-	sender.bytes.Charge(w.now, pace.Cost(len(datagram), w.rules.MemberBytes))
-}
-
 func (w *worker) forward(sender, to *member, datagram []byte) {
 	switch w.charge(sender, datagram); {
 	case !to.listens():
 		w.drop(dropPortClosed)
+	case to.room.private() && ghost.Type(datagram[4]) == ghost.TypeGame:
+		w.send(to.route, datagram) // its sender has sealed the frame, which may fill the path
 	case to.extended || w.affordsTraffic(sender, to, len(datagram)):
-		w.send(to.route, datagram)
+		w.sendUnder(to.forTraffic(), to.route, datagram)
 	default:
 		w.drop(dropNoCredit)
 	}

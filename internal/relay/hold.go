@@ -52,7 +52,7 @@ func (hs *holds) add(m *member, rules *rules) {
 		return
 	}
 	h := &hold{presence: m.presence, room: m.room.roomKey, address: m.address, id: m.id, heard: m.lastHeard()}
-	h.stream = nil // or the hold would keep a closed connection in memory
+	h.stream, h.keying = nil, keying{} // or the hold would keep a closed connection, and keys, in memory
 	if len(hs.byRoom[h.room]) >= maxHoldsInRoom {
 		hs.release(greediest(hs.byRoom[h.room]))
 	}

@@ -11,22 +11,35 @@ import (
 
 func TestTheIDSurvivesARestartAndIsNeverSilentlyReplaced(t *testing.T) {
 	dir := statedir.Dir(t.TempDir())
-	made, err := LoadID(dir)
-	if again, _ := LoadID(dir); err != nil || made != again || made == (ghost.RelayID{}) {
+	made, key, err := LoadIdentity(dir)
+	if again, same, _ := LoadIdentity(dir); err != nil || key.Public() != same.Public() || made != again || made == (ghost.RelayID{}) {
 		t.Fatalf("got %s, then %s (%v)", made, again, err)
 	}
 	for stored, want := range map[string]string{
-		`{"version":1,"data":{"id":"0102030405060708"}}`: "0102030405060708",
-		`{"version":1,"data":{"id":"01`:                  "",
-		`{"version":1,"data":{}}`:                        "",
-		`{"version":2,"data":{"id":"0102030405060708"}}`: "",
+		`{"version":1,"data":{"id":"0102030405060708"}}`:              "0102030405060708",
+		`{"version":1,"data":{"id":"01`:                               "",
+		`{"version":1,"data":{"id":"0102030405060708","key":"AAAA"}}`: "",
+		`{"version":1,"data":{}}`:                                     "",
+		`{"version":2,"data":{"id":"0102030405060708"}}`:              "",
 	} {
 		if err := os.WriteFile(dir.File(identityFile), []byte(stored), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if id, err := LoadID(dir); id.String() != want || fault.Is(err, fault.Storage) != (want == "") {
+		if id, _, err := LoadIdentity(dir); id.String() != want || fault.Is(err, fault.Storage) != (want == "") {
 			t.Errorf("%s gave %q, %v", stored, id, err)
 		}
+	}
+}
+
+func TestAReleasedRelayKeepsItsIDAndGainsAKeyThatLasts(t *testing.T) {
+	dir := statedir.Dir(t.TempDir())
+	if err := os.WriteFile(dir.File(identityFile), []byte(`{"version":1,"data":{"id":"0102030405060708"}}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_, key, _ := LoadIdentity(dir)
+	id, again, err := LoadIdentity(dir)
+	if err != nil || id.String() != "0102030405060708" || key.Public() != again.Public() || key.Public() == (ghost.RelayKey{}) {
+		t.Errorf("got %s, %v, with the keys %x and %x", id, err, key.Public(), again.Public())
 	}
 }
 

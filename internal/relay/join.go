@@ -7,7 +7,7 @@ import (
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 )
 
-// A signature takes as long as dozens of packets. These let a LAN party, and
+// A signature or a handshake takes as long as dozens of packets. These let a LAN party, and
 // then a full relay, come back within a second or two of a restart.
 var proofsPerSecond = rates{address: 128, prefix: 512, relay: 4096}
 
@@ -47,7 +47,9 @@ func (w *worker) handleJoin(from route, payload []byte) error {
 		w.send(from, refusal)
 		return nil
 	}
-	w.welcome(m, payload)
+	m.hear(w.now, ghost.HeaderSize+len(payload))
+	m.owedRoster = false
+	w.send(from, w.roster(m))
 	return nil
 }
 
@@ -59,38 +61,55 @@ func (w *worker) handleExtJoin(from route, payload []byte) error {
 	// All this is done while others go on forwarding: anyone can send a bad
 	// cookie, and signatures are slow.
 	issued, verdict := w.screen(from, join.Cookie, join.Proof, join.Key)
-	switch {
-	case verdict != ghost.Accepted:
-		w.refuse(from, join.Nonce, verdict)
+	at := presence{route: from, extended: true, movable: join.Movable, key: join.Key, nonce: join.Nonce, stamp: stamp{issued, join.Serial}}
+	work := &w.proofs
+	if verdict != ghost.Accepted {
+		if work = &w.refusals; verdict == ghost.RefusedStaleCookie || join.Offer == (ghost.Handshake{}) {
+			w.reply(at, verdict, nil, false)
+			return nil
+		}
+	}
+	if !w.affordsProof(work, from, urgent) {
 		return nil
-	case !w.affordsProof(from, urgent):
-		return nil
-	case !join.Verify(payload):
+	}
+	// Even a refusal needs the signature, or anyone could earn one for another's offer.
+	genuine := join.Verify(payload)
+	if genuine {
+		at.keying, genuine = w.shake(join)
+	}
+	if !genuine {
 		w.drop(dropBadSignature)
 		return nil
 	}
 	w.lock()
 	defer w.unlock()
-	if w.stopped {
-		return nil
-	}
-	m, verdict := w.admitProven(join, presence{route: from, extended: true, movable: join.Movable, key: join.Key, nonce: join.Nonce, provedAt: issued})
-	if verdict != ghost.Accepted {
-		w.refuse(from, join.Nonce, verdict)
-		return nil
-	}
-	w.counters.verdicts[verdict].Add(1)
-	w.send(from, ghost.ExtJoinReply{
-		Nonce: join.Nonce, Version: ghost.Version, SessionID: m.id, Room: m.room.code, PrivateTwin: w.hasPrivateTwin(m.room),
-	}.EncodeIn(w.scratch[:]))
-	if !join.SecondLine {
-		w.welcome(m, payload)
+	if !w.stopped {
+		w.settle(join, at)
 	}
 	return nil
 }
 
-// screen checks a request's cookie, and says when that was issued. It comes
-// before affordsProof, so that those whom a ban or the token keeps out cannot
+// settle decides a genuine join, and answers it.
+func (w *worker) settle(join ghost.ExtJoin, at presence) {
+	m, verdict := w.admitProven(join, at)
+	switch {
+	case verdict != ghost.Accepted:
+		if m = w.byKey[join.Key]; m != nil && m.endpoint != at.endpoint && m.second.endpoint != at.endpoint {
+			m = nil
+		}
+		w.reply(at, verdict, m, false)
+	case join.SecondLine:
+		w.reply(m.second, verdict, m, false)
+	default:
+		if m.owedRoster = false; m.session == nil || m.session == at.session { // a repeat may be a replay, and is no sign of life
+			m.hear(w.now, 0)
+		}
+		w.reply(m.presence, verdict, m, true)
+	}
+}
+
+// screen checks a request's cookie, and says when that was issued. It decides
+// which budget pays, so that those whom a ban or the token keeps out cannot
 // use up everybody's joins.
 func (w *worker) screen(from route, cookie ghost.Cookie, proof ghost.TokenProof, key ghost.MemberKey) (time.Duration, ghost.Verdict) {
 	issued, fresh := w.cookies.check(w.now, from.endpoint, cookie)
@@ -111,8 +130,14 @@ func (w *worker) admitProven(join ghost.ExtJoin, at presence) (*member, ghost.Ve
 	former, sender := w.byKey[join.Key], w.byEndpoint[at.endpoint]
 	// A replayed join must neither move a member back to where it was, nor push
 	// out the one who has come there since.
-	if provedAt, _ := w.lastProof(join.Key); at.provedAt < provedAt || (sender != nil && at.provedAt < sender.provedAt) {
+	if last, _ := w.lastProof(join.Key); at.before(last) || (sender != nil && at.provedAt < sender.provedAt) {
 		return nil, ghost.RefusedStaleCookie
+	}
+	if sender != nil && sender != former && sender.keepsEndpoint(w.now, roomOf(join)) {
+		return nil, ghost.RefusedStaleCookie // it is asked again
+	}
+	if former != nil {
+		at.keying = at.after(former.keying)
 	}
 	// The cookie shows who has this endpoint now. If it asks for the same room
 	// address too, it is the same player, who has lost the key.
@@ -126,31 +151,20 @@ func (w *worker) admitProven(join ghost.ExtJoin, at presence) (*member, ghost.Ve
 	return w.admit(application{ExtJoin: join, presence: at, former: former, hold: w.holds.byKey[join.Key]})
 }
 
-// lastProof returns when the cookie of the key's last join was issued.
-func (r *Relay) lastProof(key ghost.MemberKey) (issued time.Duration, known bool) {
+// lastProof returns the stamp of the key's last join.
+func (r *Relay) lastProof(key ghost.MemberKey) (last stamp, known bool) {
 	if m := r.byKey[key]; m != nil {
-		return m.provedAt, true
+		return m.stamp, true
 	}
 	if h := r.holds.byKey[key]; h != nil {
-		return h.provedAt, true
+		return h.stamp, true
 	}
-	return 0, false
-}
-
-func (w *worker) welcome(m *member, joinPayload []byte) {
-	m.hear(w.now, ghost.HeaderSize+len(joinPayload))
-	m.owedRoster = false
-	w.send(m.route, w.roster(m))
-}
-
-func (w *worker) refuse(to route, nonce uint64, verdict ghost.Verdict) {
-	w.counters.verdicts[verdict].Add(1)
-	w.send(to, ghost.ExtJoinReply{Nonce: nonce, Verdict: verdict, Version: ghost.Version}.EncodeIn(w.scratch[:]))
+	return stamp{}, false
 }
 
 // affordsProof is asked only after a good cookie, so nobody can spend another's share.
-func (w *worker) affordsProof(from route, burst time.Duration) bool {
-	if !w.proofs.spend(w.now, burst, from.addr.Addr(), 1, proofsPerSecond) {
+func (w *worker) affordsProof(work *budget, from route, burst time.Duration) bool {
+	if !work.spend(w.now, burst, from.addr.Addr(), 1, proofsPerSecond) {
 		w.drop(dropJoinLimit)
 		return false
 	}
@@ -186,8 +200,8 @@ func (w *worker) handleExtLeave(from route, payload []byte) error {
 	issued, fresh := w.cookies.check(w.now, from.endpoint, leave.Cookie)
 	// A Leave from before the last join must not undo it.
 	applies := func() bool {
-		provedAt, known := w.lastProof(leave.Key)
-		return fresh && known && issued >= provedAt
+		last, known := w.lastProof(leave.Key)
+		return fresh && known && issued >= last.provedAt
 	}
 	w.mu.RLock()
 	worthChecking := applies()
@@ -195,7 +209,7 @@ func (w *worker) handleExtLeave(from route, payload []byte) error {
 	switch {
 	case !worthChecking:
 		w.drop(dropNotAMember)
-	case !w.affordsProof(from, urgent):
+	case !w.affordsProof(&w.proofs, from, urgent):
 	case !leave.Verify(payload):
 		w.drop(dropBadSignature)
 	default:

@@ -17,6 +17,8 @@ func (p presence) origin() origin { return origin{sourceOf(p.addr.Addr()), p.ext
 
 func (o origin) site() origin { return origin{network(o.source, 32, 48), o.extended} }
 
+func (o origin) prefix() origin { return origin{network(o.source, 24, 48), o.extended} }
+
 // census counts members, or holds, by where they are from.
 type census struct{ bySource, bySite tally[origin] }
 

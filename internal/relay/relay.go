@@ -5,7 +5,6 @@ package relay
 import (
 	"crypto/sha256"
 	"log/slog"
-	"maps"
 	"math/rand/v2"
 	"net/netip"
 	"sync"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/ghostlan/ghostlan/internal/link/udp"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
+	"github.com/ghostlan/ghostlan/internal/wire/seal"
 )
 
 // Expiry is how long a silent member stays in its room's roster.
@@ -23,6 +23,7 @@ const Expiry = 15 * time.Second
 // since its start, which fits an atomic.
 type Relay struct {
 	id        ghost.RelayID
+	key       *seal.Identity
 	start     time.Time
 	cookieKey [sha256.Size]byte
 	log       *slog.Logger
@@ -36,7 +37,8 @@ type Relay struct {
 
 	replies  budget // control replies to sources that have proved nothing
 	unearned budget // those, and the forwarding to them that their credit does not cover
-	proofs   budget // signatures to check
+	proofs   budget // signatures to check, and handshakes
+	refusals budget // the same, for those whom a ban or the token keeps out
 
 	// mu guards the rest. Forwarding and keepalives only read.
 	mu                sync.RWMutex
@@ -51,9 +53,8 @@ type Relay struct {
 	// confirmedCodes those of them that are confirmed.
 	privateCodes, confirmedCodes tally[string]
 	present                      census
-	// debts last about a second, so the limits on joining bound them.
-	debts      map[origin]debt
-	byEndpoint map[endpoint]*member
+	addresses, prefixes          ledger
+	byEndpoint                   map[endpoint]*member
 	// byPrevious finds a member by the endpoint that it last moved from.
 	byPrevious map[endpoint]*member
 	bySecond   map[endpoint]*member
@@ -81,7 +82,8 @@ func newRelay(id ghost.RelayID, seed [32]byte, now time.Time, log *slog.Logger, 
 		privateCodes:   tally[string]{},
 		confirmedCodes: tally[string]{},
 		present:        newCensus(),
-		debts:          map[origin]debt{},
+		addresses:      ledger{},
+		prefixes:       ledger{},
 		byEndpoint:     map[endpoint]*member{},
 		bySecond:       map[endpoint]*member{},
 		byPrevious:     map[endpoint]*member{},
@@ -90,7 +92,7 @@ func newRelay(id ghost.RelayID, seed [32]byte, now time.Time, log *slog.Logger, 
 		holds:          newHolds(),
 	}
 	_, _ = source.Read(r.cookieKey[:]) // never fails
-	for _, b := range []*budget{&r.replies, &r.unearned, &r.proofs} {
+	for _, b := range []*budget{&r.replies, &r.unearned, &r.proofs, &r.refusals} {
 		b.salt(r.random)
 	}
 	r.rules.Store(newRules(DefaultSettings()))
@@ -137,8 +139,9 @@ func (r *Relay) Expire(now time.Time) (more bool) {
 		}
 	}
 	r.holds.expire(w.now)
-	maps.DeleteFunc(r.debts, func(_ origin, d debt) bool { return !d.outstanding(w.now) })
-	return len(r.byID)+len(r.holds.byKey)+len(r.debts) > 0
+	r.addresses.expire(w.now)
+	r.prefixes.expire(w.now)
+	return len(r.byID)+len(r.holds.byKey)+len(r.addresses)+len(r.prefixes) > 0
 }
 
 // Configure puts settings into force. Tighter limits and a new token apply to
@@ -199,7 +202,7 @@ func (r *Relay) Shutdown(now time.Time) {
 	r.stopped = true
 	for range 2 { // nothing acknowledges it
 		for _, m := range r.byKey {
-			w.send(m.route, ghost.ExtShutdown{Nonce: m.nonce, RoomClosed: r.dedicated()}.Encode())
+			w.tell(m, ghost.ExtShutdown{Nonce: m.nonce, RoomClosed: r.dedicated()}.Encode())
 		}
 	}
 }

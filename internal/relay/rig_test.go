@@ -14,10 +14,13 @@ import (
 
 	"github.com/ghostlan/ghostlan/internal/link/udp"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
+	"github.com/ghostlan/ghostlan/internal/wire/seal"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
 )
 
 var asked = netip.MustParseAddr("198.51.100.1")
+
+var relayKey = seal.NewIdentity(seal.Secret{1})
 
 type failer interface {
 	Helper()
@@ -50,6 +53,7 @@ func (r *rig) restart() {
 	r.runs++
 	r.streams = map[uint16]*Stream{}
 	r.Relay = New(ghost.RelayID{1}, [32]byte{r.runs}, r.now, slog.New(slog.DiscardHandler), func(m udp.Message) { r.deliver(m) })
+	r.SetKey(relayKey)
 }
 
 func (r *rig) configure(change func(*Settings)) {

@@ -35,10 +35,11 @@ type presence struct {
 	// extended members joined with ExtJoin, and alone have the fields below.
 	extended bool
 	// movable says that it knows other relays.
-	movable  bool
-	key      ghost.MemberKey
-	nonce    uint64        // of its last join
-	provedAt time.Duration // when the cookie of its last join was issued
+	movable bool
+	key     ghost.MemberKey
+	nonce   uint64 // of its last join
+	stamp
+	keying
 }
 
 type member struct {
@@ -53,12 +54,13 @@ type member struct {
 	movedAt    time.Duration
 	// second is extended while it has a second line.
 	second presence
+	usage  [levels]*usage
 
 	// These change under the read lock.
-	heard                   atomic.Int64
-	closedUntil             atomic.Int64 // after a bounce, it must be heard from this moment on
-	packets, bytes, queries pace.Meter
-	credit                  *credit // nil if extended
+	heard       atomic.Int64
+	closedUntil atomic.Int64 // after a bounce, it must be heard from this moment on
+	queries     pace.Meter
+	credit      *credit // nil if extended
 }
 
 func (m *member) form() ghost.Form { return ghost.Form(m.extended) }
@@ -102,7 +104,7 @@ func (r *Relay) insert(m *member, key roomKey) {
 		m.credit = new(credit)
 	}
 	r.byID[m.id] = m
-	m.inherit(r.debts[m.origin()])
+	m.usage[ofMember] = new(usage)
 	r.place(m)
 	r.rosterChanged(m.room)
 	r.occupied()
@@ -124,7 +126,6 @@ func (w *worker) remove(m *member, why string) {
 	}
 	delete(m.room.byAddress, m.address)
 	delete(w.byID, m.id)
-	w.recordDebt(m)
 	w.unplace(m)
 	w.forgetPrevious(m)
 	w.forgetSecond(m)
@@ -147,11 +148,14 @@ func (r *Relay) place(m *member) {
 	r.forgetSecond(r.bySecond[m.endpoint])
 	r.byEndpoint[m.endpoint] = m
 	r.present.add(m.origin(), 1)
+	m.usage[ofAddress], m.usage[ofPrefix] = r.addresses.enter(m.origin()), r.prefixes.enter(m.origin().prefix())
 }
 
 func (r *Relay) unplace(m *member) {
 	delete(r.byEndpoint, m.endpoint)
 	r.present.add(m.origin(), -1)
+	m.usage[ofAddress].members--
+	m.usage[ofPrefix].members--
 }
 
 func (r *Relay) forgetPrevious(m *member) {

@@ -16,9 +16,10 @@ func (w *worker) admitSecond(join ghost.ExtJoin, at presence) (*member, ghost.Ve
 	switch {
 	case m == nil || !m.room.private() || w.byEndpoint[at.endpoint] != nil:
 		return nil, ghost.RefusedBadRoom
-	case at.provedAt < m.second.provedAt:
+	case at.before(m.second.stamp):
 		return nil, ghost.RefusedStaleCookie
 	}
+	at.keying = at.after(m.second.keying)
 	w.forgetSecond(w.bySecond[at.endpoint])
 	w.forgetSecond(m)
 	m.second, w.bySecond[at.endpoint] = at, m
@@ -29,7 +30,7 @@ func (w *worker) admitSecond(join ghost.ExtJoin, at presence) (*member, ghost.Ve
 func (r *Relay) forgetSecond(m *member) {
 	if m != nil && m.second.extended {
 		delete(r.bySecond, m.second.endpoint)
-		m.second = presence{provedAt: m.second.provedAt}
+		m.second = presence{stamp: m.second.stamp}
 	}
 }
 

@@ -26,6 +26,9 @@ type Settings struct {
 	// What may be forwarded for one member in a second, counting every copy.
 	MemberPackets int
 	MemberBytes   int
+	// The same for all members at one IPv4 address or IPv6 /64, and in one /24 or /48.
+	AddressPackets, AddressBytes int
+	PrefixPackets, PrefixBytes   int
 
 	// Bytes a second to sources that have proved nothing. Control replies may
 	// take this much, and with unearned forwarding twice this much.
@@ -48,6 +51,9 @@ func DefaultSettings() Settings {
 		// second, or in a private one 4,340 frames. A download comes on top.
 		MemberPackets: 20_000,
 		MemberBytes:   16 << 20,
+		// A full room of such members behind one router, whose line would have to carry 1.7 Gbit/s; and two of those.
+		AddressPackets: 200_000, AddressBytes: 256 << 20,
+		PrefixPackets: 400_000, PrefixBytes: 512 << 20,
 
 		// One home can listen to 49 senders at 60 Hz, and leaves half to the others.
 		UnprovenBytesPerAddress: 2 << 20,
@@ -68,12 +74,14 @@ type rules struct {
 	Settings
 	bans              banList
 	replies, unearned rates
+	limits            [levels]limit
 }
 
 func newRules(s Settings) *rules {
 	twice := func(rate int) int { return 2 * min(rate, math.MaxInt/2) }
 	return &rules{
 		Settings: s, bans: newBanList(s.Bans),
+		limits: [levels]limit{{s.MemberPackets, s.MemberBytes}, {s.AddressPackets, s.AddressBytes}, {s.PrefixPackets, s.PrefixBytes}},
 		replies: rates{
 			address: min(s.UnprovenBytesPerAddress, maxReplyBytesPerAddress), prefix: min(s.UnprovenBytesPerPrefix, maxReplyBytesPerPrefix), relay: s.UnprovenBytes,
 		},

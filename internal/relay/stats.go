@@ -15,9 +15,14 @@ const (
 	dropNotAMember
 	dropNoSuchMember
 	dropBadSignature
+	dropBadSeal
 	dropShutOut
 	dropPacketLimit
 	dropByteLimit
+	dropAddressPacketLimit
+	dropAddressByteLimit
+	dropPrefixPacketLimit
+	dropPrefixByteLimit
 	dropQueryLimit
 	dropJoinLimit
 	dropReplyBudget
@@ -30,21 +35,26 @@ const (
 // These names are labels of the metrics.
 var (
 	dropNames = [...]string{
-		dropMalformed:     "malformed",
-		dropUnknownType:   "unknown_type",
-		dropNotAMember:    "not_a_member",
-		dropNoSuchMember:  "no_such_member",
-		dropBadSignature:  "bad_signature",
-		dropShutOut:       "shut_out",
-		dropPacketLimit:   "packet_limit",
-		dropByteLimit:     "byte_limit",
-		dropQueryLimit:    "query_limit",
-		dropJoinLimit:     "join_limit",
-		dropReplyBudget:   "reply_budget",
-		dropNoCredit:      "no_credit",
-		dropPortClosed:    "port_closed",
-		dropStreamBlocked: "stream_blocked",
-		dropSendFailed:    "send_failed",
+		dropMalformed:          "malformed",
+		dropUnknownType:        "unknown_type",
+		dropNotAMember:         "not_a_member",
+		dropNoSuchMember:       "no_such_member",
+		dropBadSignature:       "bad_signature",
+		dropBadSeal:            "bad_seal",
+		dropShutOut:            "shut_out",
+		dropPacketLimit:        "packet_limit",
+		dropByteLimit:          "byte_limit",
+		dropAddressPacketLimit: "address_packet_limit",
+		dropAddressByteLimit:   "address_byte_limit",
+		dropPrefixPacketLimit:  "prefix_packet_limit",
+		dropPrefixByteLimit:    "prefix_byte_limit",
+		dropQueryLimit:         "query_limit",
+		dropJoinLimit:          "join_limit",
+		dropReplyBudget:        "reply_budget",
+		dropNoCredit:           "no_credit",
+		dropPortClosed:         "port_closed",
+		dropStreamBlocked:      "stream_blocked",
+		dropSendFailed:         "send_failed",
 	}
 	verdictNames = [...]string{
 		ghost.Accepted:                  "accepted",

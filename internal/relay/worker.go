@@ -5,6 +5,7 @@ import (
 
 	"github.com/ghostlan/ghostlan/internal/link/udp"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
+	"github.com/ghostlan/ghostlan/internal/wire/seal"
 )
 
 // output takes UDP datagrams. It copies those that it keeps until flush.
@@ -31,6 +32,7 @@ type worker struct {
 
 	others  [ghost.MaxMembers]ghost.Member
 	scratch [ghost.MaxDatagram]byte // for an answer
+	sealed  [ghost.MaxDatagram]byte // for one with a seal
 	inbound [ghost.MaxDatagram]byte // for a stream's datagram
 }
 
@@ -73,7 +75,7 @@ func (w *worker) handle(in udp.Message, stream *Stream) {
 	from := route{endpoint{in.Remote, stream}, in.Local}
 	t, payload, err := ghost.Split(in.Data)
 	switch {
-	case err != nil:
+	case err != nil && !seal.IsPacked(in.Data):
 	case t == ghost.TypeJoin:
 		err = w.handleJoin(from, payload)
 	case t == ghost.TypeExtJoin:
@@ -83,9 +85,12 @@ func (w *worker) handle(in udp.Message, stream *Stream) {
 	case t == ghost.TypeExtLeave:
 		err = w.handleExtLeave(from, payload)
 	default:
+		if err != nil { // it is packed
+			t, err = ghost.TypeGame, nil
+		}
 		w.mu.RLock()
 		if !w.stopped {
-			err = w.dispatch(from, in, t, payload)
+			err = w.dispatch(from, in, t)
 		}
 		w.mu.RUnlock()
 	}
@@ -94,22 +99,53 @@ func (w *worker) handle(in udp.Message, stream *Stream) {
 	}
 }
 
-// dispatch handles all that changes no table.
-func (w *worker) dispatch(from route, in udp.Message, t ghost.Type, payload []byte) error {
-	sender, bySecond := w.byEndpoint[from.endpoint], false
-	if sender == nil && (t == ghost.TypeGame || t == ghost.TypeExtHello) {
-		sender = w.bySecond[from.endpoint]
-		bySecond = sender != nil
+// sender is whom a datagram is from. Its member is nil for a stranger, and for a forger.
+type sender struct {
+	*member
+	bySecond bool
+	// answerUnder is nil unless the datagram was sealed.
+	answerUnder *seal.Session
+	whyNot      dropReason
+}
+
+// identify also returns the datagram without its seal.
+func (w *worker) identify(from endpoint, t ghost.Type, datagram []byte) (sender, []byte) {
+	m, bySecond := w.byEndpoint[from], false
+	if m == nil && (t == ghost.TypeGame || t == ghost.TypeExtHello) {
+		m = w.bySecond[from]
+		bySecond = m != nil
 	}
-	if sender == nil && t == ghost.TypeGame {
-		if moved := w.byPrevious[from.endpoint]; moved != nil && w.now-moved.movedAt < moveGrace {
-			sender = moved
+	if m == nil && t == ghost.TypeGame {
+		if moved := w.byPrevious[from]; moved != nil && w.now-moved.movedAt < moveGrace {
+			m = moved
 		}
+	}
+	if m == nil {
+		return sender{whyNot: dropNotAMember}, datagram
+	}
+	keys := &m.keying
+	if bySecond {
+		keys = &m.second.keying
+	}
+	// One who still says hello under the former session has missed our answer, and is told to ask again.
+	opened, current, ok := keys.open(w.now, datagram)
+	if !ok || !current && t == ghost.TypeExtHello {
+		return sender{whyNot: dropBadSeal}, datagram
+	}
+	return sender{member: m, bySecond: bySecond, answerUnder: keys.session}, opened
+}
+
+// dispatch handles all that changes no table.
+func (w *worker) dispatch(from route, in udp.Message, t ghost.Type) error {
+	sender, datagram := w.identify(from.endpoint, t, in.Data)
+	_, payload, err := ghost.Split(datagram)
+	if err != nil && sender.member != nil {
+		return err
 	}
 	// A game that inherits the endpoint of a dead Ghostlan member must not keep
 	// that member alive with the Pings it sends while shut out.
-	if sender != nil && (!sender.extended || t != ghost.TypePing) {
-		sender.hear(w.now, len(in.Data))
+	if sender.member != nil && (!sender.extended || t != ghost.TypePing) {
+		sender.hear(w.now, len(datagram))
 	}
 	switch t {
 	case ghost.TypeExtHello:
@@ -121,10 +157,10 @@ func (w *worker) dispatch(from route, in udp.Message, t ghost.Type, payload []by
 	case ghost.TypeList:
 		w.handleList(from)
 	case ghost.TypeGame, ghost.TypePose, ghost.TypePoseChunk, ghost.TypeExtProbe, ghost.TypeSessionQuery:
-		if sender != nil {
-			return w.handleFromMember(sender, bySecond, t, in.Data, payload)
+		if sender.member != nil {
+			return w.handleFromMember(sender.member, sender.bySecond, t, datagram, payload)
 		}
-		w.drop(dropNotAMember)
+		w.drop(sender.whyNot)
 	default:
 		w.drop(dropUnknownType)
 	}

@@ -41,6 +41,7 @@ func (r *Room) Describe(status *control.Status, ready bool) {
 }
 
 func describeRelay(relay *control.Relay, now relayclient.Status) {
+	relay.Key = now.RelayKey
 	relay.Address, relay.Source, relay.Link, relay.ID, relay.RTT = now.RelayAddress, now.RelaySource, now.Link, now.RelayID, control.Measured(now.RTT)
 }
 

@@ -27,6 +27,7 @@ type Status struct {
 	Relay struct {
 		Address string   `json:"address"`
 		Link    string   `json:"link"`
+		Key     string   `json:"key"`
 		Source  string   `json:"source"`
 		RTT     *float64 `json:"rtt_ms"`
 		Seats   []Seat   `json:"seats"`

@@ -67,7 +67,7 @@ need of this PC. That takes no second player, and leaves nothing behind.`,
 	cmd.Flags().StringVar(&blockedPort, "unblock", "", "let the room past Windows Firewall's rule against the game on this `PORT`")
 	cmd.Flags().BoolVar(&wantsSelfTest, "self-test", false, "outside a room, try the adapter, the firewall, names and LAN searches on this PC alone")
 	cmd.MarkFlagsMutuallyExclusive("report", "unblock", "self-test")
-	addSettingFlags(cmd, "relay", "fallback", "resolvers", "adapter", "stun", "tls_port", "tls_pin", "token")
+	addSettingFlags(cmd, "relay", "fallback", "resolvers", "adapter", "stun", "tls_port", "tls_pin", "relay_key", "token")
 	jsonFlag(cmd)
 	return cmd
 }

@@ -131,8 +131,8 @@ func newProfileSetCommand() *cobra.Command {
 KEY= removes a key. The exception is resolvers=, which turns resolvers off;
 resolvers=default removes that key. password=-, token=- and invite=- read
 standard input, which keeps the secret out of your shell's history. Commas
-separate a list. A new relay removes the old one's token, fallback, tls_port and
-tls_pin, unless they are given with it.
+separate a list. A new relay removes the old one's token, fallback, tls_port,
+tls_pin and relay_key, unless they are given with it.
 
 Keys:`)
 	for _, key := range config.Keys() {

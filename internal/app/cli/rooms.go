@@ -31,7 +31,7 @@ func newRoomsCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&lan, "lan", false, "look for hosts on the home network instead of asking a relay")
-	addSettingFlags(cmd, "relay", "fallback", "resolvers", "tls_port", "tls_pin", "token")
+	addSettingFlags(cmd, "relay", "fallback", "resolvers", "tls_port", "tls_pin", "relay_key", "token")
 	jsonFlag(cmd)
 	return cmd
 }

@@ -105,7 +105,7 @@ func newRedactor(e evidence) redactor {
 	if s := e.settings; s != nil {
 		addHosts("[relay]", strings.Split(s.Relay, ",")...)
 		addHosts("[stun]", s.STUN...)
-		labels[s.Room], labels[s.RelayID] = "[room]", "[relay id]"
+		labels[s.Room], labels[s.RelayID], labels[s.RelayKey] = "[room]", "[relay id]", "[relay key]"
 		for _, secret := range []string{
 			s.Password, s.Token, s.Invite, path.Base("/" + s.Invite), hex.EncodeToString(s.Secret), base64.StdEncoding.EncodeToString(s.Secret),
 			hex.EncodeToString(s.Ticket.Secret), base64.StdEncoding.EncodeToString(s.Ticket.Secret),

@@ -128,7 +128,7 @@ func Host(ctx context.Context, daemon *control.Client, settings config.Settings,
 // Relay returns how to find the settings' relay without a daemon.
 func Relay(settings config.Settings) relayclient.Relay {
 	ways := relayclient.Relay{
-		Address: settings.Relay, ID: settings.RelayID, Fallback: endpoints(settings.Fallback), Resolvers: endpoints(settings.Resolvers),
+		Address: settings.Relay, ID: settings.RelayID, Key: settings.RelayKey, Fallback: endpoints(settings.Fallback), Resolvers: endpoints(settings.Resolvers),
 		TLSPin: settings.TLSPin, NoTLS: settings.TLSPort == 0, Proxy: proxy.Find(),
 	}
 	if settings.TLSPortNamed { // the default gives way to the port that the relay announces
@@ -158,6 +158,7 @@ func newRequest(settings config.Settings, private bool) (request control.Connect
 	ways := Relay(settings)
 	if request.NoTLS, request.Proxy = ways.NoTLS, ways.Proxy; settings.Relay != "" { // or else these describe some other relay
 		request.Relay, request.RelayID, request.Fallback, request.Resolvers = ways.Address, ways.ID, ways.Fallback, ways.Resolvers
+		request.RelayKey = ways.Key
 		request.TLSPort, request.TLSPin, request.Token, request.Fleet = ways.TLSPort, ways.TLSPin, ways.Token, settings.Fleet
 	}
 	if settings.Password != "" {

@@ -32,13 +32,14 @@ func serve(ctx context.Context, source *source, settings settings) error {
 	s := &service{source: source, started: settings.startup}
 	s.log = slog.New(slog.NewTextHandler(systemd.Log(os.Stderr), &slog.HandlerOptions{Level: &s.level}))
 	state := statedir.For("ghostlan-relay")
-	id, err := relay.LoadID(state)
+	id, key, err := relay.LoadIdentity(state)
 	if err != nil {
 		return err
 	}
 	if s.server, err = relay.ListenOnCores(settings.Listen, cmp.Or(settings.Cores, runtime.GOMAXPROCS(0)), id, s.log); err != nil {
 		return err
 	}
+	s.server.SetKey(key)
 	// Last to first: members are told, their streams are flushed, all is waited for.
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -71,7 +72,7 @@ func serve(ctx context.Context, source *source, settings settings) error {
 	follow := s.orders()
 	running.Go(func() { follow(ctx) })
 	systemd.Ready()
-	s.log.Info("listening", "address", s.server.Addr(), "id", id, "version", version.String())
+	s.log.Info("listening", "address", s.server.Addr(), "id", id, "key", key.Public().Fingerprint(), "version", version.String())
 	select {
 	case <-ctx.Done():
 		stop() // a second signal ends the program at once

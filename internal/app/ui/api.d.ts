@@ -232,6 +232,7 @@ declare namespace api {
     source: string;
     link: string;
     id: string;
+    key: string;
     embedded: boolean;
     rtt_ms: number | null;
     seats?: Relay[];

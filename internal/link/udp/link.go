@@ -32,6 +32,8 @@ type Link struct {
 	gameMu     sync.Mutex
 	gameWriter *Writer
 	gameBatch  []Message
+	// sealed holds the batch's datagrams for relays that have a key, end to end.
+	sealed []byte
 
 	controlMu     sync.Mutex
 	controlWriter *Writer
@@ -132,7 +134,11 @@ func (l *Link) writer(to link.Endpoint) *Writer {
 func (l *Link) Send(datagrams [][]byte, to []link.Endpoint) (sent int) {
 	l.gameMu.Lock()
 	defer l.gameMu.Unlock()
+	l.sealed = l.sealed[:0]
 	for i, datagram := range datagrams {
+		if to[i].IsRelay() {
+			datagram, l.sealed = l.relays[to[i].Relay].keys.Seal(l.sealed, datagram, to[i].Socket == link.SecondLine)
+		}
 		if addr, streamed := l.address(datagram, to[i]); streamed {
 			sent++
 		} else if addr.IsValid() {
@@ -151,6 +157,9 @@ func (l *Link) Send(datagrams [][]byte, to []link.Endpoint) (sent int) {
 
 // SendAs implements link.Transport.
 func (l *Link) SendAs(datagram []byte, endpoint link.Endpoint, manner link.Manner) {
+	if endpoint.IsRelay() {
+		datagram, _ = l.relays[endpoint.Relay].keys.Seal(nil, datagram, endpoint.Socket == link.SecondLine)
+	}
 	to, _ := l.address(datagram, endpoint)
 	if !to.IsValid() {
 		return
@@ -227,7 +236,7 @@ func (l *Link) serve(reader *Reader, socket uint8, to Receivers) error {
 				to.DHT(m.Remote, m.Data)
 			case err == nil && t != ghost.TypeGame && t != ghost.TypeExtProbe:
 				to.Control(m.Remote, m.Data)
-			case err != nil || relay == nil:
+			case err != nil || relay == nil || !relay.keys.Admits(t, m.Data):
 				l.strays.Add(1)
 			case t == ghost.TypeGame:
 				games, sources = append(games, reader.WithHeadroom(i)), append(sources, relay.endpoint)

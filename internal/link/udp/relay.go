@@ -6,6 +6,7 @@ import (
 
 	"github.com/ghostlan/ghostlan/internal/link"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
+	"github.com/ghostlan/ghostlan/internal/wire/seal"
 )
 
 // Stream is a connection to a relay that stands in for UDP.
@@ -20,6 +21,7 @@ type Stream = interface {
 type Relay struct {
 	*Link
 	endpoint link.Endpoint
+	keys     seal.Keys
 	addr     atomic.Pointer[netip.AddrPort]
 	// stream is nil while the relay is reached by UDP.
 	stream, lastStream atomic.Pointer[Stream]
@@ -33,6 +35,9 @@ func (r *Relay) SetAddress(addr netip.AddrPort, takesTrimmed bool) {
 		r.padded.Or(1 << r.endpoint.Relay)
 	}
 }
+
+// Keys returns where the membership puts its sessions, for game traffic to be sealed and checked.
+func (r *Relay) Keys() *seal.Keys { return &r.keys }
 
 // SetStream sends the relay's game traffic over a stream, or by UDP again if that is nil.
 func (r *Relay) SetStream(stream Stream) {
@@ -63,7 +68,7 @@ func (r *Relay) ServeStream(stream Stream, control func(datagram []byte)) error 
 		}
 		r.receiving.Lock()
 		switch last := r.lastStream.Load(); {
-		case err != nil || last == nil || *last != stream || r.to.Game == nil:
+		case err != nil || last == nil || *last != stream || r.to.Game == nil || !r.keys.Admits(t, batch[0][r.headroom:]):
 			r.strays.Add(1)
 		case t == ghost.TypeGame:
 			r.to.Game(batch, from, r.headroom)

@@ -85,12 +85,13 @@ func samples() [][]byte {
 		Game{To: seven, Data: []byte("ollie")}.Encode(Trimmed),
 		append([]byte("SGHT\x03\x44\x00"), make([]byte, poseHeadSize)...),
 		[]byte("SGHT\x07\x13\x00\x00\x00\x00\x00\x02\x00\x00\x00\x05\x00\x05\x00\x00\x01ollie"),
-		ExtHello{Nonce: 1}.Encode(),
+		ExtHello{Nonce: 1, Short: true}.Encode(),
 		ExtInfo{Nonce: 1, RelayID: RelayID{2}, Cookie: Cookie{3}, SessionID: 4, Observed: netip.AddrPortFrom(seven, 6), TLSPort: 443, TLSPin: [32]byte{31: 5}}.Encode(),
 		ExtLeave{Cookie: Cookie{1}}.Encode(testKey),
 		ExtShutdown{Nonce: 1}.Encode(),
 		ExtList{Nonce: 1, Cookie: Cookie{2}}.Encode(),
 		ExtJoin{Nonce: 1, Cookie: Cookie{2}, FormerID: 3, Join: join, MayCreate: true}.Encode(testKey, nil),
+		ExtJoin{Nonce: 1, Join: join, Serial: 2, Offer: Handshake{47: 3}}.Encode(testKey, nil),
 		ExtJoinReply{Nonce: 1, Verdict: RefusedRoomFull, Version: Version, SessionID: 3, Room: "ABCD1234", PrivateTwin: true}.Encode(),
 		Probe{Kind: ProbeReply, Peer: 1, Token: 2, Arrival: 3, ReplySize: 4}.Encode(0),
 	}
@@ -231,6 +232,8 @@ func FuzzDecode(f *testing.F) {
 	for _, sample := range samples() {
 		f.Add(sample)
 	}
+	f.Add(ExtInfo{Observed: netip.AddrPortFrom(seven, 6), Key: RelayKey{1}}.Encode())
+	f.Add(ExtJoinReply{Answer: Handshake{1}}.Encode())
 	f.Fuzz(func(t *testing.T, datagram []byte) {
 		once, err := recode(datagram)
 		if err != nil {

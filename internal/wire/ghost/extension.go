@@ -3,7 +3,6 @@ package ghost
 import (
 	"crypto/ed25519"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"net/netip"
 )
@@ -15,7 +14,9 @@ const ExtVersion = 1
 const (
 	// An ExtHello is padded beyond the size of its answer, so that a forged one
 	// amplifies nothing and the answer has room to grow.
-	extHelloSize = 128
+	extHelloSize = 144
+	// The first release's has no room for the relay's key in its answer.
+	shortHelloSize = 128
 	// The contexts keep a signature or a proof from meaning anything elsewhere.
 	joinContext  = "ghostlan join\x00"
 	leaveContext = "ghostlan leave\x00"
@@ -26,22 +27,14 @@ const (
 type RelayID [8]byte
 
 // String returns 16 hex digits, or "" for the zero id.
-func (id RelayID) String() string {
-	if id == (RelayID{}) {
-		return ""
-	}
-	return hex.EncodeToString(id[:])
-}
+func (id RelayID) String() string { return spell(id[:]) }
 
 // ParseRelayID is the inverse of String.
-func ParseRelayID(text string) (RelayID, error) {
-	var id RelayID
-	raw, err := hex.DecodeString(text)
-	if err != nil || (text != "" && len(raw) != len(id)) {
-		return id, errors.New("a relay id is 16 hex digits")
+func ParseRelayID(text string) (id RelayID, err error) {
+	if !unspell(id[:], text) {
+		err = errors.New("a relay id is 16 hex digits")
 	}
-	copy(id[:], raw)
-	return id, nil
+	return id, err
 }
 
 // Cookie is opaque to a client. Returning it shows that the client receives
@@ -73,6 +66,8 @@ type ExtHello struct {
 	Nonce uint64
 	Room  string
 	Tag   RoomTag
+	// Short says that it is too small to be answered with the relay's key.
+	Short bool
 }
 
 // Encode returns the datagram.
@@ -81,18 +76,21 @@ func (h ExtHello) Encode() []byte {
 	w.u64(h.Nonce)
 	w.text(h.Room, MaxRoomLength)
 	w.bytes(h.Tag[:])
+	if h.Short {
+		return w.finishAs(Full, shortHelloSize)
+	}
 	return w.finishAs(Full, extHelloSize)
 }
 
 // DecodeExtHello accepts later versions too: the answer says which to speak.
 func DecodeExtHello(payload []byte) (ExtHello, error) {
 	switch {
-	case len(payload) < extHelloSize:
+	case len(payload) < shortHelloSize:
 		return ExtHello{}, ErrShort
 	case payload[0] < ExtVersion:
 		return ExtHello{}, ErrVersion
 	}
-	hello := ExtHello{Nonce: le.Uint64(payload[1:]), Tag: RoomTag(payload[10+MaxRoomLength:])}
+	hello := ExtHello{Nonce: le.Uint64(payload[1:]), Tag: RoomTag(payload[10+MaxRoomLength:]), Short: len(payload) < extHelloSize}
 	if size := payload[9]; size <= MaxRoomLength {
 		hello.Room = string(payload[10:][:size])
 	}
@@ -114,7 +112,7 @@ func (n FleetNews) flags() byte {
 // ExtInfo answers an ExtHello.
 //
 //	| version 1 | nonce 8 | relay id 8 | cookie 24 | session id 4 | address 16 | port 2 | flags 1 |
-//	| TLS port 2 | TLS pin 32 |
+//	| TLS port 2 | TLS pin 32 | relay's key 32, if it has one |
 type ExtInfo struct {
 	Nonce   uint64
 	RelayID RelayID
@@ -132,6 +130,7 @@ type ExtInfo struct {
 	TLSPort uint16
 	// TLSPin is the SHA-256 pin of its certificate, or zeros if a CA vouches for it.
 	TLSPin [sha256.Size]byte
+	Key    RelayKey
 }
 
 // Encode returns the datagram.
@@ -150,7 +149,9 @@ func (i ExtInfo) EncodeIn(buf []byte) []byte {
 	w.u16(i.Observed.Port())
 	w.u8(flagIf(i.PrivateTwin, flagPrivateTwin) | flagIf(i.TakesSecondLines, flagTakesSecondLines) | i.flags())
 	w.u16(i.TLSPort)
-	w.bytes(i.TLSPin[:])
+	if w.bytes(i.TLSPin[:]); i.Key != (RelayKey{}) {
+		w.bytes(i.Key[:])
+	}
 	return w.finish()
 }
 
@@ -166,5 +167,8 @@ func DecodeExtInfo(payload []byte) (ExtInfo, error) {
 	i.PrivateTwin, i.TakesSecondLines = flags&flagPrivateTwin != 0, flags&flagTakesSecondLines != 0
 	i.FleetNews = FleetNews{flags&flagDraining != 0, flags&flagFull != 0, flags&flagHasRoom != 0, flags&flagHasGames != 0}
 	i.TLSPort, i.TLSPin = r.u16(), [sha256.Size]byte(r.take(sha256.Size))
+	if len(r.rest) >= len(i.Key) {
+		i.Key = RelayKey(r.rest)
+	}
 	return i, r.err
 }

@@ -11,13 +11,14 @@ const (
 	flagUnsure
 	flagSecondLine
 	flagMovable
+	flagOffer
 )
 
 // ExtJoin joins a room, or resumes the membership that its key holds. The room's
 // key signs what precedes its signature, and so does the member's.
 //
 //	| version 1 | nonce 8 | cookie 24 | key 32 | former session id 4 | Join 31 | flags 1 | tag 32 |
-//	| token proof 16, or zeros | room's signature 64, or zeros | member's signature 64 |
+//	| token proof 16, or zeros | serial 4 and offer 48, if flagged | room's signature 64, or zeros | member's signature 64 |
 type ExtJoin struct {
 	Nonce  uint64
 	Cookie Cookie
@@ -39,6 +40,9 @@ type ExtJoin struct {
 	// it, which decoding puts in Proof.
 	Token string
 	Proof TokenProof
+	// Offer begins a handshake with a relay that has a key. Serial goes with it, and orders the joins that share a cookie.
+	Offer  Handshake
+	Serial uint32
 }
 
 // Encode returns the signed datagram. roomKey is nil for an open room.
@@ -49,15 +53,22 @@ func (j ExtJoin) Encode(key, roomKey ed25519.PrivateKey) []byte {
 	w.bytes(key[ed25519.SeedSize:])
 	w.u32(j.FormerID)
 	j.Join.write(w)
-	w.u8(flagIf(j.MayCreate, flagMayCreate) | flagIf(j.Unsure, flagUnsure) | flagIf(j.SecondLine, flagSecondLine) | flagIf(j.Movable, flagMovable))
+	offers := j.Offer != Handshake{}
+	w.u8(flagIf(j.MayCreate, flagMayCreate) | flagIf(j.Unsure, flagUnsure) | flagIf(j.SecondLine, flagSecondLine) | flagIf(j.Movable, flagMovable) |
+		flagIf(offers, flagOffer))
 	proof := ProveToken(j.Token, j.Cookie, MemberKey(key[ed25519.SeedSize:]))
 	if roomKey == nil {
 		w.zeros(len(RoomTag{}))
-		w.bytes(proof[:])
-		w.zeros(ed25519.SignatureSize)
 	} else {
 		w.bytes(roomKey[ed25519.SeedSize:])
-		w.bytes(proof[:])
+	}
+	if w.bytes(proof[:]); offers {
+		w.u32(j.Serial)
+		w.bytes(j.Offer[:])
+	}
+	if roomKey == nil {
+		w.zeros(ed25519.SignatureSize)
+	} else {
 		w.sign(joinContext, roomKey)
 	}
 	w.sign(joinContext, key)
@@ -86,6 +97,9 @@ func DecodeExtJoin(payload []byte) (ExtJoin, error) {
 	j.MayCreate, j.Unsure, j.SecondLine = flags&flagMayCreate != 0, flags&flagUnsure != 0, flags&flagSecondLine != 0
 	j.Movable = flags&flagMovable != 0
 	j.Tag, j.Proof = RoomTag(r.take(len(RoomTag{}))), TokenProof(r.take(len(TokenProof{})))
+	if flags&flagOffer != 0 {
+		j.Serial, j.Offer = r.u32(), Handshake(r.take(len(Handshake{})))
+	}
 	r.take(2 * ed25519.SignatureSize)
 	return j, r.err
 }
@@ -120,7 +134,7 @@ const (
 
 // ExtJoinReply answers an ExtJoin, or refuses an ExtList.
 //
-//	| version 1 | nonce 8 | verdict 1 | protocol version 1 | session id 4 | room 1+8 | flags 1 |
+//	| version 1 | nonce 8 | verdict 1 | protocol version 1 | session id 4 | room 1+8 | flags 1 | answer 48, to an offer |
 type ExtJoinReply struct {
 	Nonce     uint64
 	Verdict   Verdict
@@ -129,6 +143,8 @@ type ExtJoinReply struct {
 	Room      string
 	// PrivateTwin says that another room, a private one, has the same code.
 	PrivateTwin bool
+	// Answer ends the handshake. The datagram is then sealed, and has others between its payload and its seal.
+	Answer Handshake
 }
 
 const (
@@ -152,7 +168,9 @@ func (a ExtJoinReply) EncodeIn(buf []byte) []byte {
 	w.u8(a.Version)
 	w.u32(a.SessionID)
 	w.text(a.Room, MaxRoomLength)
-	w.u8(flagIf(a.PrivateTwin, flagPrivateTwin))
+	if w.u8(flagIf(a.PrivateTwin, flagPrivateTwin)); a.Answer != (Handshake{}) {
+		w.bytes(a.Answer[:])
+	}
 	return w.finish()
 }
 
@@ -162,6 +180,9 @@ func DecodeExtJoinReply(payload []byte) (ExtJoinReply, error) {
 	a := ExtJoinReply{
 		Nonce: r.u64(), Verdict: Verdict(r.u8()), Version: r.u8(), SessionID: r.u32(), Room: r.text(MaxRoomLength),
 		PrivateTwin: r.u8()&flagPrivateTwin != 0,
+	}
+	if len(r.rest) >= len(a.Answer) {
+		a.Answer = Handshake(r.rest)
 	}
 	return a, r.err
 }

@@ -44,6 +44,17 @@ func Split(datagram []byte) (Type, []byte, error) {
 	return Type(datagram[4]), datagram[HeaderSize : HeaderSize+size], nil
 }
 
+// Enclosed returns the payload of the first datagram of a type among several that lie end to end, or nil.
+func Enclosed(datagrams []byte, want Type) []byte {
+	for {
+		t, payload, err := Split(datagrams)
+		if err != nil || t == want {
+			return payload
+		}
+		datagrams = datagrams[HeaderSize+len(payload):]
+	}
+}
+
 // Empty returns a datagram without a payload: Pong, Leave, List or SessionQuery.
 func Empty(t Type) []byte { return newWriter(t).finish() }
 
