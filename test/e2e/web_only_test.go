@@ -67,6 +67,14 @@ func TestAMemberOnQUICMovesToTLSWhenThatIsBlockedToo(t *testing.T) {
 	game.waitForFlow()
 }
 
+func TestARelayKeepsItsOwnPortFromQUIC(t *testing.T) {
+	t.Parallel()
+	l := lab.New(t)
+	relay := l.Host("relay").StartRelay("--tls-listen", fmt.Sprint(":", lab.RelayPort))
+	expectPhrases(t, relay.Process.Output(), "without QUIC")
+	twoMembers(l, relay)
+}
+
 func TestAMatchRunsThroughAProxy(t *testing.T) {
 	t.Parallel()
 	const password = "hunter-two"

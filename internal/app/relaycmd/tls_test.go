@@ -64,7 +64,10 @@ func TestADoorOpensWithoutQUICIfTheUDPSideIsTaken(t *testing.T) {
 
 func fillDoor(t *testing.T, early, late func(wss.Target) carrier.Conn) {
 	door := openDoor(t, "127.0.0.1:0")
-	for door.quic == nil { // another test has that UDP port
+	for tries := 0; door.quic == nil; tries++ { // another test may have that UDP port
+		if tries == 10 {
+			t.Fatal("QUIC cannot listen")
+		}
 		door.close()
 		door = openDoor(t, "127.0.0.1:0")
 	}

@@ -181,12 +181,12 @@ func TestAnUnprovenAddressGetsOnlyARetryAndNoPlace(t *testing.T) {
 }
 
 func TestConnectionsAndHandshakesAreBounded(t *testing.T) {
-	l, target := serve(t, carrier.Limits{PerAddress: 1}, repeat)
+	l, target := serve(t, carrier.Limits{}, repeat)
 	l.handshakes.Add(maxHandshakes)
 	if _, err := dial(t, target); err == nil {
 		t.Error("one handshake too many was begun")
 	}
-	l.handshakes.Add(-maxHandshakes)
+	l, target = serve(t, carrier.Limits{PerAddress: 1}, repeat)
 	must(dial(t, target))
 	if _, err := dial(t, target); err == nil || l.gate.Stats().RefusedAddress == 0 {
 		t.Errorf("a second got %v, with %+v", err, l.gate.Stats())
@@ -218,5 +218,19 @@ func TestTheOtherEndHearsOfAClose(t *testing.T) {
 	c.Close()
 	if <-ended; c.Send([]byte("more")) || l.gate.Stats().TimedOut != 0 {
 		t.Errorf("it is still open, or timed out: %+v", l.gate.Stats())
+	}
+}
+
+func TestSendingToAPeerThatIsGoneNeverBlocks(t *testing.T) {
+	l, target := serve(t, carrier.Limits{}, repeat)
+	c := must(dial(t, target))
+	_ = l.transport.Conn.Close()
+	const count, atMostKept = 5000, 500
+	datagram := noise(1417)
+	for range count {
+		c.Send(datagram)
+	}
+	if c.Dropped() < count-atMostKept {
+		t.Errorf("only %d of %d gave way", c.Dropped(), count)
 	}
 }
