@@ -105,7 +105,7 @@ func (c *simConn) open(server *secureRelay) {
 	carry := func(datagram []byte, deliver func([]byte)) bool {
 		datagram = slices.Clone(datagram)
 		if c.link == LinkQUIC && (server.quicMute || s.random.Float64() < server.quicLoss) {
-			return true
+			return !c.ended
 		}
 		if c.works() && !c.ended && s.listeners[c.stream.target.Addr] == server {
 			if s.loss > 0 && s.random.Float64() < s.loss {

@@ -93,7 +93,7 @@ func TestAMatchRunsThroughAProxy(t *testing.T) {
 	_, pin, _ := strings.Cut(p.relay.Process.Output(), "pin=")
 	byName := []string{"--tls-pin", pin[:64]}
 
-	refused := with("not-" + password).TryConnect(relayName, p.alice.joined.Room, byName...)
+	refused := with("not-"+password).TryConnect(relayName, p.alice.joined.Room, byName...)
 	expectPhrases(t, refused.String(), "wants a name and password")
 	if p.bob.joined = with(password).Connect(relayName, p.alice.joined.Room, byName...); p.bob.joined.Relay.Source != "proxy" {
 		t.Fatalf("Bob has %+v", p.bob.joined.Relay)

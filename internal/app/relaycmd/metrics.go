@@ -77,16 +77,16 @@ func (m *metrics) collect(out chan<- prometheus.Metric) {
 			out <- prometheus.MustNewConstMetric(desc, kind, float64(value), key)
 		}
 	}
-	single := func(kind prometheus.ValueType, name, help string, value uint64) {
-		out <- prometheus.MustNewConstMetric(prometheus.NewDesc(metricsPrefix+name, help, nil, nil), kind, float64(value))
+	single := func(name, help string, value uint64) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc(metricsPrefix+name, help, nil, nil), prometheus.GaugeValue, float64(value))
 	}
 	const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
 	s := m.server.Stats()
 	labelled(gauge, "build_info", "Always 1.", "version", map[string]uint64{version.String(): 1})
 	labelled(gauge, "members", "Members present.", "kind", map[string]uint64{"ghostlan": uint64(s.GhostlanMembers), "plain": uint64(s.PlainMembers)})
-	single(gauge, "max_members", "The setting of that name.", uint64(s.MaxMembers))
-	single(gauge, "draining", "1 while the relay is stopping.", map[bool]uint64{true: 1}[m.server.Draining()])
-	single(gauge, "rooms", "Rooms with a member.", uint64(s.Rooms))
+	single("max_members", "The setting of that name.", uint64(s.MaxMembers))
+	single("draining", "1 while the relay is stopping.", map[bool]uint64{true: 1}[m.server.Draining()])
+	single("rooms", "Rooms with a member.", uint64(s.Rooms))
 	labelled(gauge, "holds", "What is kept for silent members.", "kind", map[string]uint64{"seat": uint64(s.HeldSeats), "address": uint64(s.HeldAddresses)})
 	labelled(counter, "packets_total", "Datagrams.", "direction", map[string]uint64{"in": s.Received.Packets, "out": s.Sent.Packets})
 	labelled(counter, "bytes_total", "Bytes of datagrams.", "direction", map[string]uint64{"in": s.Received.Bytes, "out": s.Sent.Bytes})
@@ -97,9 +97,9 @@ func (m *metrics) collect(out chan<- prometheus.Metric) {
 	if m.tls != nil {
 		t := m.tls.gate.Stats()
 		s.Drops["stream_overtaken"] = t.Dropped
-		single(gauge, "tls_connections", "Open TLS connections, those over QUIC included.", uint64(t.Open))
+		single("tls_connections", "Open TLS connections, those over QUIC included.", uint64(t.Open))
 		if m.tls.quic != nil {
-			single(gauge, "quic_connections", "Open QUIC connections.", uint64(m.tls.quic.Open()))
+			single("quic_connections", "Open QUIC connections.", uint64(m.tls.quic.Open()))
 		}
 		labelled(counter, "tls_closed_total", "TLS connections turned away or cut off.", "reason", map[string]uint64{
 			"relay_full": t.RefusedFull, "too_many_from_address": t.RefusedAddress, "malformed": t.Malformed, "timed_out": t.TimedOut,

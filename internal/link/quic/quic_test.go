@@ -76,7 +76,9 @@ func (s *spy) dial(ctx context.Context, t *testing.T, target wss.Target) (*Conn,
 	return c, err
 }
 
-func dial(t *testing.T, target wss.Target) (*Conn, error) { return new(spy).dial(t.Context(), t, target) }
+func dial(t *testing.T, target wss.Target) (*Conn, error) {
+	return new(spy).dial(t.Context(), t, target)
+}
 
 func noise(size int) []byte {
 	data := make([]byte, size)
