@@ -16,7 +16,7 @@ const (
 	largePacket = 700
 	gameRate    = 64_000
 	gameBurst   = 250 * time.Millisecond
-	// A connection stays a transfer for this long after a large packet, which no
+	// A connection stays a transfer for this long after a full segment, which no
 	// receiver's backlog outlasts. So its small packets never overtake it.
 	lifetime = 250 * time.Millisecond
 )
@@ -34,6 +34,8 @@ func FlowOf(packet *ipv4.Packet) Flow {
 type flowState struct {
 	large pace.Meter
 	until time.Duration
+	// segment is the largest packet of the transfer. A game that has loaded its map goes on with smaller ones.
+	segment int
 	// head and tail end its packets in the Queue, and waiting counts them.
 	head, tail *Packet
 	waiting    int
@@ -42,8 +44,11 @@ type flowState struct {
 // Holds notes a packet, and reports whether it is part of a transfer.
 func (q *Queue) Holds(now time.Duration, flow Flow, size int) bool {
 	f := &q.flows[flow]
-	if size >= largePacket && (now < f.until || !f.large.Take(now, pace.Cost(size, gameRate), gameBurst)) {
-		f.until = now + lifetime
+	if now >= f.until {
+		f.segment = 0
+	}
+	if size >= largePacket && (now < f.until && size >= f.segment || !f.large.Take(now, pace.Cost(size, gameRate), gameBurst)) {
+		f.until, f.segment = now+lifetime, max(f.segment, size)
 	}
 	return now < f.until || f.waiting > 0
 }

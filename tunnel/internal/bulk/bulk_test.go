@@ -81,3 +81,15 @@ func TestTheRateIsKeptWithoutAllocating(t *testing.T) {
 		t.Errorf("%.0f bytes a second, with %v allocations", got, testing.AllocsPerRun(100, step))
 	}
 }
+
+func TestAGameIsOneAgainAfterItsMapHasLoaded(t *testing.T) {
+	var q Queue
+	for range 100 {
+		q.Holds(0, 1, 1400)
+	}
+	for now := time.Duration(0); now < 10*time.Second; now += 50 * time.Millisecond {
+		if q.Holds(now, 1, 900) && now >= time.Second {
+			t.Fatalf("18 kB a second are still a transfer after %v", now)
+		}
+	}
+}
