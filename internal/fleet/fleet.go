@@ -20,7 +20,7 @@ import (
 	"github.com/ghostlan/ghostlan/relayclient"
 )
 
-// A first join that no relay has taken in this time has failed.
+// A first join that no relay has taken in this time, from when their list came, has failed.
 const firstJoinWait = 12 * time.Second
 
 // Config says which room, and on which relays.
@@ -64,6 +64,7 @@ type Fleet struct {
 	second relayclient.Conn
 	// failure ends a first join, and lastErr is why the last relay has failed.
 	failure, lastErr error
+	giveUpAt         time.Duration
 	changed          bool
 }
 
@@ -125,7 +126,7 @@ func (f *Fleet) becomeFleet() {
 	if f.config.Secret != nil {
 		f.query.Tag = ghost.RoomTag(roomkey.Derive(f.config.Secret, f.config.Room).Relay[ed25519.SeedSize:])
 	}
-	f.plan = NewPlan(f.config.Room, f.config.Secret != nil)
+	f.plan, f.giveUpAt = NewPlan(f.config.Room, f.config.Secret != nil), f.now()+firstJoinWait
 }
 
 // IsFleet is false while the name stands for a single relay.
@@ -162,7 +163,7 @@ func (f *Fleet) Poll() (next time.Time, changed bool, err error) {
 	}
 	due = min(due, f.pollSeats())
 	if f.plan != nil && !f.config.Restore && f.failure == nil {
-		if due = min(due, firstJoinWait); f.now() >= firstJoinWait {
+		if due = min(due, f.giveUpAt); f.now() >= f.giveUpAt {
 			f.failure = cmp.Or[error](f.lastErr, fault.Newf(fault.NoAnswer, "no relay of %s answers", f.config.Relay.Address).Fix("check the name, and this PC's connection"))
 		}
 	}

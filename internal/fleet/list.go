@@ -42,21 +42,13 @@ func mayHaveRecords(name hostport.Endpoint) bool {
 // lookUp returns the relays that some names stand for, or nil for one name that has no SRV records.
 // sure is false if the resolver has failed, so that the list may be short.
 func lookUp(ctx context.Context, server netip.AddrPort, names []hostport.Endpoint) (list []Relay, sure bool) {
-	resolver, sure, isFleet := resolverAt(server), true, len(names) > 1
+	resolver, isFleet := resolverAt(server), len(names) > 1
 	// The internet knows no home network's names, and need not learn them.
 	mayAsk := func(name hostport.Endpoint) bool { return !name.IsHomeName() || !localnet.IsPublic(server.Addr()) }
-	for _, name := range names {
-		var records []*net.SRV
-		if mayHaveRecords(name) && mayAsk(name) {
-			asking, cancel := context.WithTimeout(ctx, lookupTimeout)
-			var err error
-			_, records, err = resolver.LookupSRV(asking, "ghostlan", "udp", rooted(name.Host))
-			cancel()
-			failure, _ := errors.AsType[*net.DNSError](err)
-			sure = sure && (len(records) > 0 || failure != nil && failure.IsNotFound)
-		}
+	found, sure := lookUpRecords(ctx, resolver, names, mayAsk)
+	for i, name := range names {
 		before := len(list)
-		for _, record := range records[:min(len(records), 4*MaxRelays)] {
+		for _, record := range found[i][:min(len(found[i]), 4*MaxRelays)] {
 			if target, err := hostport.Parse(strings.TrimSuffix(record.Target, "."), record.Port); err == nil && record.Port != 0 {
 				list, isFleet = append(list, Relay{Name: target.String(), Priority: record.Priority, Weight: record.Weight}), true
 			}
@@ -71,6 +63,27 @@ func lookUp(ctx context.Context, server netip.AddrPort, names []hostport.Endpoin
 	resolve(ctx, resolver, list, mayAsk)
 	slices.SortFunc(list, func(a, b Relay) int { return cmp.Compare(a.Name, b.Name) })
 	return list, sure
+}
+
+// lookUpRecords asks for all names at once, since some routers never answer a question for SRV records.
+func lookUpRecords(ctx context.Context, resolver *net.Resolver, names []hostport.Endpoint, mayAsk func(hostport.Endpoint) bool) (found [][]*net.SRV, sure bool) {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	found = make([][]*net.SRV, len(names))
+	var lookups errgroup.Group
+	for i, name := range names {
+		if !mayHaveRecords(name) || !mayAsk(name) {
+			continue
+		}
+		lookups.Go(func() (err error) {
+			_, found[i], err = resolver.LookupSRV(ctx, "ghostlan", "udp", rooted(name.Host))
+			if failure, _ := errors.AsType[*net.DNSError](err); len(found[i]) > 0 || failure != nil && failure.IsNotFound {
+				return nil
+			}
+			return err
+		})
+	}
+	return found, lookups.Wait() == nil
 }
 
 // rooted spares a full name the search domains, each of which would cost a question.

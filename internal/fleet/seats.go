@@ -168,9 +168,9 @@ func (f *Fleet) noteChange(slot int, s *seat) {
 		return
 	}
 	memory := s.client.Memory()
-	if f.config.Memory = memory; s.site != nil {
+	if f.config.Memory, f.config.Restore = memory, true; s.site != nil {
 		memory.Secret, memory.SessionID, memory.Address = nil, 0, relayclient.Memory{}.Address
-		f.known[s.site.Name], f.config.Restore, f.lastErr = memory, true, nil
+		f.known[s.site.Name], f.lastErr = memory, nil
 		id, _ := ghost.ParseRelayID(s.status.RelayID)
 		f.plan.SeatWorks(f.now(), s.site, id, len(s.status.Members), s.status.Draining)
 	}
@@ -184,6 +184,9 @@ func (f *Fleet) noteRefusal(s *seat, err error) {
 	}
 	s.failAt, f.lastErr, f.changed = f.now(), err, true
 	f.plan.SeatFailed(f.now(), s.site)
+	if f.config.Restore { // another has let us in meanwhile
+		return
+	}
 	code := fault.From(err).Code
 	hasFriends := slices.ContainsFunc(f.plan.Sites(), func(site *Site) bool { return site.others > 0 || site.news.HasRoom })
 	allFailed := !slices.ContainsFunc(f.plan.Sites(), func(site *Site) bool { return site.failedAt == never })
