@@ -24,7 +24,7 @@ const (
 	sweepGap      = time.Minute
 	// A relay's word that it has the room holds for this long.
 	sightingLasts = 3 * time.Second
-	// A relay that has failed comes last for this long, and until it has answered again.
+	// A relay that has failed comes last for this long, and until it has answered again. When all have, each gets a turn as long.
 	failureLasts = 5 * time.Second
 	// Those who are on a relay and do not meet us get this long, and are then left alone for as long as a sweepGap.
 	visitLasts = 20 * time.Second
@@ -190,6 +190,14 @@ func (s *Site) failed(now time.Duration) bool {
 	return now-s.failedAt < failureLasts || s.heardAt < s.failedAt
 }
 
+// turn orders those that have failed. A refusal comes at once, and must not bring the next join as soon.
+func (s *Site) turn(now time.Duration) time.Duration {
+	if s.Seated && now-s.seatedAt < failureLasts {
+		return never
+	}
+	return s.failedAt
+}
+
 // SetMembers takes the relays that each present member says it is on. It keeps the slice.
 func (p *Plan) SetMembers(members [][]ghost.RelayID) { p.members = members }
 
@@ -254,8 +262,7 @@ func (p *Plan) Decide(now time.Duration) (next time.Duration) {
 		least := dead
 		for _, s := range p.sites {
 			stands := p.standing(now, s)
-			// Those that have failed take turns.
-			if (best == nil || stands < least || least == dead && s.failedAt < best.failedAt) && !slices.Contains(wanted, s) && fits(s) {
+			if (best == nil || stands < least || least == dead && s.turn(now) < best.turn(now)) && !slices.Contains(wanted, s) && fits(s) {
 				best, least = s, stands
 			}
 		}
