@@ -79,3 +79,13 @@ func TestSilentDNSCostsAListNoMoreThanOneName(t *testing.T) {
 		}
 	})
 }
+
+func TestDNSCannotSetAsideARelaysKey(t *testing.T) {
+	for key, asks := range map[string]bool{"": true, relayclient.AnyKey: true, "0123456789abcdef01234567": false} {
+		f := newFleet(t, 0)
+		f.config.Relay.Key = key
+		if f.beginListing(); (min(f.listing.askAt, f.listing.othersAt) != farOff) != asks {
+			t.Errorf("with the key %q, the listing is %+v", key, f.listing)
+		}
+	}
+}
