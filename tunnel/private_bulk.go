@@ -21,11 +21,14 @@ type transfers struct {
 
 func (p *Private) queueBulk(now time.Duration, flow bulk.Flow, raw []byte, to netip.Addr) dropReason {
 	rate := p.mesh.BulkRate()
+	if rate == 0 {
+		p.releaseBulk(now) // what waited while a game was played
+	}
 	if p.transfers.Passes(now, rate, len(raw)) {
 		return p.seal(now, to, paths.Bulk, raw)
 	}
-	if p.transfers.Add(rate, flow, to, raw) {
-		p.drops.add(dropBulkQueueFull, 0, 1)
+	if dropped := p.transfers.Add(rate, flow, to, raw); dropped > 0 {
+		p.drops.add(dropBulkQueueFull, 0, dropped)
 	}
 	return ""
 }

@@ -81,9 +81,10 @@ func TestSilentDNSCostsAListNoMoreThanOneName(t *testing.T) {
 }
 
 func TestDNSCannotSetAsideARelaysKey(t *testing.T) {
-	for key, asks := range map[string]bool{"": true, relayclient.AnyKey: true, "0123456789abcdef01234567": false} {
+	const known = "0123456789abcdef01234567"
+	for key, asks := range map[[2]string]bool{{}: true, {relayclient.AnyKey, known}: true, {known, ""}: false, {"", known}: false} {
 		f := newFleet(t, 0)
-		f.config.Relay.Key = key
+		f.config.Relay.Key, f.config.Memory.RelayKey = key[0], key[1]
 		if f.beginListing(); (min(f.listing.askAt, f.listing.othersAt) != farOff) != asks {
 			t.Errorf("with the key %q, the listing is %+v", key, f.listing)
 		}

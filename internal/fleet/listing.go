@@ -39,8 +39,8 @@ func (f *Fleet) beginListing() {
 		f.setList(l.list)
 	case len(f.names) > 1:
 		l.singleAt = farOff
-	// A key names one relay. Forged records would lead round it.
-	case !mayHaveRecords(f.names[0]), relay.Key != "" && relay.Key != relayclient.AnyKey:
+	// A key, given or remembered, names one relay. Forged records would lead round it.
+	case !mayHaveRecords(f.names[0]), relay.Key != relayclient.AnyKey && relay.Key+f.config.Memory.RelayKey != "":
 		l.askAt, l.singleAt, l.othersAt = farOff, 0, farOff
 	case relay.ID != "" || len(relay.Fallback) > 0 || f.config.Memory.RelayAddress.IsValid():
 		l.singleAt = 0

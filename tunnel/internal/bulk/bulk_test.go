@@ -43,9 +43,7 @@ func TestFlowsTakeTurnsAndTheLongestLoses(t *testing.T) {
 	var q Queue
 	dropped := 0
 	for i, flow := range append(slices.Repeat([]Flow{1}, leastWaiting), 2, 2) {
-		if q.Add(1, flow, netip.Addr{}, []byte{byte(i)}) {
-			dropped++
-		}
+		dropped += q.Add(1, flow, netip.Addr{}, []byte{byte(i)})
 	}
 	var order []byte
 	for p, _ := q.Next(0, 0); p != nil; p, _ = q.Next(0, 0) {
@@ -53,6 +51,16 @@ func TestFlowsTakeTurnsAndTheLongestLoses(t *testing.T) {
 	}
 	if want := []byte{2, 16, 3, 17, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}; dropped != 2 || !slices.Equal(order, want) {
 		t.Errorf("%d were dropped, and the order was %v", dropped, order)
+	}
+}
+
+func TestTheQueueShrinksWithTheRate(t *testing.T) {
+	var q Queue
+	for range 2 * maxWaiting {
+		q.Add(1e9, 1, netip.Addr{}, nil)
+	}
+	if full := q.waiting; full != maxWaiting || q.Add(1, 1, netip.Addr{}, nil) != full+1-leastWaiting {
+		t.Errorf("it held %d, and then %d", full, q.waiting)
 	}
 }
 

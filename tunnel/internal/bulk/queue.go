@@ -53,7 +53,7 @@ func (q *Queue) charge(now time.Duration, rate, size int) bool {
 }
 
 // Add keeps a copy. When the queue is full, the longest flow loses its oldest packet, so that its sender learns of that soonest.
-func (q *Queue) Add(rate int, flow Flow, to netip.Addr, data []byte) (dropped bool) {
+func (q *Queue) Add(rate int, flow Flow, to netip.Addr, data []byte) (dropped int) {
 	p, f := q.spare, &q.flows[flow]
 	if p == nil {
 		p = new(Packet)
@@ -65,11 +65,10 @@ func (q *Queue) Add(rate int, flow Flow, to netip.Addr, data []byte) (dropped bo
 		f.tail.next = p
 	}
 	f.tail, f.waiting, q.waiting = p, f.waiting+1, q.waiting+1
-	if q.waiting <= min(max(rate*int(maxWait/time.Millisecond)/1000/paths.MaxWhole, leastWaiting), maxWaiting) {
-		return false
+	for ; q.waiting > min(max(rate*int(maxWait/time.Millisecond)/1000/paths.MaxWhole, leastWaiting), maxWaiting); dropped++ {
+		q.take(slices.MaxFunc(q.turns, func(a, b Flow) int { return q.flows[a].waiting - q.flows[b].waiting }))
 	}
-	q.take(slices.MaxFunc(q.turns, func(a, b Flow) int { return q.flows[a].waiting - q.flows[b].waiting }))
-	return true
+	return dropped
 }
 
 // Next returns a packet that may leave now, which is valid until Add. Otherwise it says how long to wait, or 0 if nothing does.

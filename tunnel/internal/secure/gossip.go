@@ -103,6 +103,9 @@ func (m *Mesh) handleGossip(now time.Duration, p *peer, body []byte) (drop strin
 	}
 	var relays []ghost.RelayID
 	for id := range slices.Chunk(body[gossipHeaderSize:membersAt], relayIDSize) {
+		if ghost.RelayID(id) == (ghost.RelayID{}) { // it would stand for every relay not yet heard from
+			return dropMalformed
+		}
 		relays = append(relays, ghost.RelayID(id))
 	}
 	g, reaches := &p.gossip, map[uint8]time.Duration{}
