@@ -231,3 +231,48 @@ func TestALostAnswerToARenewalCostsNoPacket(t *testing.T) {
 		t.Errorf("%d answers were sent, and she has not renewed", lost)
 	}
 }
+
+// line is a player's second way out.
+type line struct {
+	*player
+	at netip.AddrPort
+}
+
+func (l line) WriteToUDPAddrPort(datagram []byte, to netip.AddrPort) (int, error) {
+	l.sim.send(l.at, to, datagram)
+	return len(datagram), nil
+}
+
+func TestASecondLineOutlastsAForgerAndARestart(t *testing.T) {
+	s := newSim(t, 1)
+	s.secret = make([]byte, 16)
+	ours(ourID)(s, relayAt)
+	alice, bob := s.settledPair()
+	second := line{alice, s.newEndpoint()}
+	s.hosts[second.at] = func(from netip.AddrPort, datagram []byte) { alice.handleSecond(s.now, from, datagram) }
+	alice.setSecond(s.now, second)
+	works := func() bool { return alice.status().SecondJoined && alice.status().SecondObserved == second.at }
+	s.within(5*s.delay, "it is joined", works)
+	carries := func(onSecond bool) bool {
+		before := bob.games
+		sealed, _ := alice.keys.Seal(nil, ghost.Game{To: bob.memory.Address, Data: []byte{1}}.Encode(ghost.Trimmed), onSecond)
+		s.send(second.at, relayAt, sealed)
+		s.run(3 * s.delay)
+		return bob.games > before
+	}
+	s.overhear(func(from, to netip.AddrPort, datagram []byte) {
+		if from == second.at {
+			for _, lie := range lies(datagram, ourKey, 0) {
+				s.send(to, from, lie)
+			}
+		}
+	})
+	if s.always(3*secondInterval, "it stays", works); !carries(true) || carries(false) {
+		t.Error("it does not carry exactly what is sealed for it")
+	}
+	s.filter = nil
+	ours(ourID)(s, relayAt)
+	if s.run(2 * secondInterval); !works() || !carries(true) {
+		t.Errorf("after a restart: %+v", alice.status())
+	}
+}

@@ -50,7 +50,7 @@ type Status struct {
 	RelaySource string
 	// RelayID is empty for a relay without Ghostlan's extensions.
 	RelayID string
-	// RelayKey is the fingerprint of the key that the relay has proved, or empty if it has none.
+	// RelayKey is the fingerprint of the key that the relay must prove, or empty if none is known.
 	RelayKey string
 	// Link is how the relay is reached: LinkUDP, LinkQUIC or LinkTLS. It is empty until one has answered.
 	Link string
@@ -82,11 +82,11 @@ func (m *machine) status() Status {
 	if m.persistent {
 		s.Room, s.Address, s.SessionID = m.room, m.memory.Address, m.memory.SessionID
 	}
-	if m.relay == nil {
+	if s.RelayKey = m.finder.key.String(); m.relay == nil {
 		return s
 	}
 	s.RelayAddress, s.RelaySource, s.RelayID = m.relay.addr, string(m.relay.source), m.relay.id.String()
-	s.RelayAliases, s.RelayKey, s.Link = m.memory.RelayAliases, m.finder.key.String(), LinkUDP
+	s.RelayAliases, s.Link = m.memory.RelayAliases, LinkUDP
 	s.TLSPort, s.TLSPin = m.finder.tls.knownPort(), pinBytes(cmp.Or(m.finder.tls.pin, m.finder.tls.announcedPin))
 	if m.connected {
 		s.RTT, s.Observed, s.Draining = m.relay.rtt, m.relay.info.Observed, m.relay.info.Draining

@@ -16,7 +16,7 @@ import (
 // This file decides what to believe of a relay that has a key. A join carries a handshake, which
 // gives its link a session. Whatever is not sealed under that is only a hint, and at most starts another join.
 
-// AnyKey, as Relay.Key, forgets the key of an earlier visit.
+// AnyKey is the Relay.Key that forgets the key of an earlier visit.
 const AnyKey = "any"
 
 // A forged answer to a hello must not use up the genuine one's turn, nor many cost us many signatures.

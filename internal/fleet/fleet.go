@@ -97,6 +97,9 @@ func New(through *udp.Link, config Config) (*Fleet, error) {
 		f.hints, f.invited[hint.Address] = append(f.hints, Relay{Name: hint.Address.String(), Addresses: []netip.AddrPort{hint.Address}}), hint.Key
 	}
 	for _, known := range config.Memory {
+		if f.config.Relay.Key == relayclient.AnyKey && !f.config.Restore { // later seats count as restored
+			known.Memory.RelayKey = ""
+		}
 		f.listing.list, f.known[known.Name] = append(f.listing.list, known.Relay), known.Memory
 	}
 	for slot := 1; slot < through.Relays(); slot++ {

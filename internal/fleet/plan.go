@@ -153,6 +153,9 @@ func (p *Plan) Sweep(now time.Duration) bool {
 
 // Heard takes a relay's answer.
 func (p *Plan) Heard(now time.Duration, s *Site, from netip.AddrPort, id ghost.RelayID, news ghost.FleetNews) {
+	if s.connected {
+		id = s.ID // the seat has that under seal, and this answer may be forged
+	}
 	if slices.ContainsFunc(p.sites, func(other *Site) bool {
 		return other != s && other.ID == id && (other.Seated || !s.Seated && other.heardAt != never)
 	}) {

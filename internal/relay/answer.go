@@ -155,7 +155,7 @@ func (w *worker) handleExtList(from route, payload []byte) error {
 	}
 	if _, verdict := w.screen(from, list.Cookie, list.Proof, ghost.MemberKey{}); verdict != ghost.Accepted {
 		w.reply(presence{route: from, nonce: list.Nonce}, verdict, nil, false)
-	} else if w.affordsProof(&w.proofs, from, optional) {
+	} else if w.affordsProof(&w.proofs, proofsPerSecond, from, optional) {
 		w.send(from, w.lobbyList())
 	}
 	return nil

@@ -11,6 +11,9 @@ import (
 // then a full relay, come back within a second or two of a restart.
 var proofsPerSecond = rates{address: 128, prefix: 512, relay: 4096}
 
+// Those who are kept out only need to learn why.
+var refusalsPerSecond = rates{address: 32, prefix: 64, relay: 256}
+
 var (
 	refusal      = ghost.Hello{Version: ghost.Version}.Encode(ghost.Full)
 	shortRefusal = ghost.Hello{Version: ghost.Version}.Encode(ghost.Trimmed)
@@ -62,14 +65,14 @@ func (w *worker) handleExtJoin(from route, payload []byte) error {
 	// cookie, and signatures are slow.
 	issued, verdict := w.screen(from, join.Cookie, join.Proof, join.Key)
 	at := presence{route: from, extended: true, movable: join.Movable, key: join.Key, nonce: join.Nonce, stamp: stamp{issued, join.Serial}}
-	work := &w.proofs
+	work, limit := &w.proofs, proofsPerSecond
 	if verdict != ghost.Accepted {
-		if work = &w.refusals; verdict == ghost.RefusedStaleCookie || join.Offer == (ghost.Handshake{}) {
+		if work, limit = &w.refusals, refusalsPerSecond; verdict == ghost.RefusedStaleCookie || join.Offer == (ghost.Handshake{}) {
 			w.reply(at, verdict, nil, false)
 			return nil
 		}
 	}
-	if !w.affordsProof(work, from, urgent) {
+	if !w.affordsProof(work, limit, from, urgent) {
 		return nil
 	}
 	// Even a refusal needs the signature, or anyone could earn one for another's offer.
@@ -163,8 +166,8 @@ func (r *Relay) lastProof(key ghost.MemberKey) (last stamp, known bool) {
 }
 
 // affordsProof is asked only after a good cookie, so nobody can spend another's share.
-func (w *worker) affordsProof(work *budget, from route, burst time.Duration) bool {
-	if !work.spend(w.now, burst, from.addr.Addr(), 1, proofsPerSecond) {
+func (w *worker) affordsProof(work *budget, limit rates, from route, burst time.Duration) bool {
+	if !work.spend(w.now, burst, from.addr.Addr(), 1, limit) {
 		w.drop(dropJoinLimit)
 		return false
 	}
@@ -209,7 +212,7 @@ func (w *worker) handleExtLeave(from route, payload []byte) error {
 	switch {
 	case !worthChecking:
 		w.drop(dropNotAMember)
-	case !w.affordsProof(&w.proofs, from, urgent):
+	case !w.affordsProof(&w.proofs, proofsPerSecond, from, urgent):
 	case !leave.Verify(payload):
 		w.drop(dropBadSignature)
 	default:

@@ -149,6 +149,18 @@ func TestNobodyCanEarnARefusalForAnothersOffer(t *testing.T) {
 	}
 }
 
+func TestThoseWhoAreKeptOutCostFewHandshakesAndNobodysJoin(t *testing.T) {
+	r := newRig(t)
+	r.configure(func(s *Settings) { s.Token = "correct-horse-battery" })
+	alice := &keyed{port: 1}
+	join := alice.join(r.info(1).Cookie)
+	if r.repeat(300, 1, alice.sign(join)); len(r.inbox[1]) != 1+2*refusalsPerSecond.address { // the first is the cookie
+		t.Errorf("%d were answered", len(r.inbox[1]))
+	}
+	join.Token = "correct-horse-battery"
+	r.expectVerdict("with the token", r.enter(alice, alice.sign(join)), ghost.Accepted)
+}
+
 func TestAnswersToStrangersAreNoLargerThanTheirRequests(t *testing.T) {
 	r := newRig(t)
 	alice, _ := r.keyedPair(false)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ghostlan/ghostlan/internal/link/udp"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
+	"github.com/ghostlan/ghostlan/internal/wire/seal"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
 )
 
@@ -47,7 +48,9 @@ type bot struct {
 	number uint8 // of its room address
 	next   *bot  // the room-mate that it sends to
 
-	cookie  atomic.Pointer[ghost.Cookie]
+	info    atomic.Pointer[ghost.ExtInfo]
+	offer   atomic.Pointer[seal.Offer]
+	session atomic.Pointer[seal.Session]
 	verdict atomic.Pointer[ghost.Verdict]
 	sent    uint32 // owned by the sender
 	arrived uint32 // owned by the reader that its packets come to
@@ -138,17 +141,32 @@ func (c *Crowd) Join() error {
 		c.inWaves(c.bots, func(*bot) []byte { return hello })
 		c.inWaves(waiting, func(b *bot) []byte {
 			join := ghost.Join{Version: ghost.Version, Room: b.room, Name: fmt.Sprint("bot", b.index), Address: subnet.Host(b.number)}
-			return ghost.ExtJoin{Cookie: b.lastCookie(), Join: join, Token: c.config.Token}.Encode(b.key, nil)
+			return ghost.ExtJoin{Cookie: b.lastCookie(), Join: join, Token: c.config.Token, Offer: b.handshake()}.Encode(b.key, nil)
 		})
 	}
 	return nil
 }
 
 func (b *bot) lastCookie() ghost.Cookie {
-	if cookie := b.cookie.Load(); cookie != nil {
-		return *cookie
+	if info := b.info.Load(); info != nil {
+		return info.Cookie
 	}
 	return ghost.Cookie{}
+}
+
+// handshake takes any key, since a bot is there only to cost the relay what a player does.
+func (b *bot) handshake() ghost.Handshake {
+	if info := b.info.Load(); info != nil && b.offer.Load() == nil {
+		var ephemeral seal.Secret
+		rand.Read(ephemeral[:])
+		if offer, err := seal.NewOffer(info.Key, ghost.MemberKey(b.key[ed25519.SeedSize:]), ephemeral); err == nil { // it fails for no key
+			b.offer.Store(offer)
+		}
+	}
+	if offer := b.offer.Load(); offer != nil {
+		return offer.Message
+	}
+	return ghost.Handshake{}
 }
 
 func (c *Crowd) inWaves(bots []*bot, datagram func(*bot) []byte) {

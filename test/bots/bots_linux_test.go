@@ -9,6 +9,7 @@ import (
 
 	"github.com/ghostlan/ghostlan/internal/relay"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
+	"github.com/ghostlan/ghostlan/internal/wire/seal"
 )
 
 func TestBotsCountWhatARelayDeliversAndWhatItDrops(t *testing.T) {
@@ -16,6 +17,7 @@ func TestBotsCountWhatARelayDeliversAndWhatItDrops(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	server.SetKey(seal.NewIdentity(seal.Secret{1}))
 	defer server.Close()
 	go func() { _ = server.Serve() }()
 	settings := relay.DefaultSettings()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ghostlan/ghostlan/internal/link/udp"
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
+	"github.com/ghostlan/ghostlan/internal/wire/seal"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
 )
 
@@ -29,7 +30,7 @@ var (
 type outbox struct {
 	line     *line
 	messages []udp.Message
-	buffers  [udp.BatchSize][ghost.FullGameSize]byte
+	buffers  [udp.BatchSize][ghost.FullGameSize + seal.Room]byte
 	failed   int
 	err      error
 }
@@ -41,6 +42,9 @@ func (c *Crowd) send(from *bot, datagram []byte) {
 		o.line = from.line
 	}
 	data := append(o.buffers[len(o.messages)][:0], datagram...)
+	if session := from.session.Load(); session != nil {
+		data = session.Seal(data)
+	}
 	o.messages = append(o.messages, udp.Message{Data: data, Remote: c.config.Relay, Local: from.local})
 }
 
@@ -99,10 +103,14 @@ func (c *Crowd) receive(now time.Duration, t *tally, to *bot, datagram []byte) {
 	switch kind, payload, _ := ghost.Split(datagram); kind {
 	case ghost.TypeExtInfo:
 		if info, err := ghost.DecodeExtInfo(payload); err == nil {
-			to.cookie.Store(&info.Cookie)
+			to.info.Store(&info)
 		}
 	case ghost.TypeExtJoinReply:
 		if reply, err := ghost.DecodeExtJoinReply(payload); err == nil {
+			if offer := to.offer.Load(); offer != nil && to.session.Load() == nil {
+				session, _ := offer.Finish(reply.Answer) // nil for a stale cookie
+				to.session.Store(session)
+			}
 			to.verdict.Store(&reply.Verdict)
 		}
 	case ghost.TypeGame:

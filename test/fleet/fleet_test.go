@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/ghostlan/ghostlan/config"
 	"github.com/ghostlan/ghostlan/test/lab"
 )
 
@@ -153,6 +154,26 @@ func TestAnOpenRoomKeepsToOneRelayAndTheLobbyHasThemAll(t *testing.T) {
 	game.during(func() { home.Process.Stop() })
 	if s.homes(1, alice, bob)[0] == home || alice.Status().Address != room.Address {
 		t.Errorf("Alice has %+v", alice.Status())
+	}
+}
+
+func TestAnInviteGivesEachRelaysOwnKey(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, 2)
+	alice, bob, carol := s.player("alice"), s.player("bob"), s.player("carol")
+	room := alice.HostRoom("--open", "--relay", fleetName)
+	invite, err := config.ParseInvite(room.Invite)
+	if err != nil || len(invite.Fleet) != 1 || invite.Fleet[0].Key == "" || invite.Fleet[0].Key != room.Relay.Key {
+		t.Fatalf("the invite has %v for the relay %+v (%v)", invite.Fleet, room.Relay, err)
+	}
+	if got := bob.ConnectInvite(room.Invite).Relay; got.Key != room.Relay.Key {
+		t.Errorf("Bob is on %+v", got)
+	}
+	// To Carol that relay is an impostor, and so as good as dead.
+	invite.Fleet[0].Key = "0123456789abcdef01234567"
+	altered, _ := invite.Encode()
+	if got := carol.ConnectInvite(altered).Relay; got.Address == room.Relay.Address {
+		t.Errorf("Carol is on %+v", got)
 	}
 }
 

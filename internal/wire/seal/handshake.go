@@ -3,7 +3,6 @@
 package seal
 
 import (
-	"bytes"
 	"crypto/ecdh"
 	"errors"
 
@@ -12,8 +11,6 @@ import (
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 )
 
-var suite = noise.NewCipherSuite(noise.DH25519, noise.CipherAESGCM, noise.HashSHA256)
-
 // ErrHandshake is the error for a message that was not made for this key and this member.
 var ErrHandshake = errors.New("the handshake is not for this key")
 
@@ -21,26 +18,23 @@ var ErrHandshake = errors.New("the handshake is not for this key")
 type Secret [32]byte
 
 // Identity is a relay's static key pair.
-type Identity struct{ pair noise.DHKey }
+type Identity struct{ key *ecdh.PrivateKey }
 
 // NewIdentity derives the public half.
-func NewIdentity(secret Secret) *Identity {
-	private, _ := ecdh.X25519().NewPrivateKey(secret[:]) // any 32 bytes will do
-	return &Identity{noise.DHKey{Private: secret[:], Public: private.PublicKey().Bytes()}}
-}
+func NewIdentity(secret Secret) *Identity { return &Identity{secret.key()} }
 
 // Public returns the zero key for a nil Identity.
 func (id *Identity) Public() ghost.RelayKey {
 	if id == nil {
 		return ghost.RelayKey{}
 	}
-	return ghost.RelayKey(id.pair.Public)
+	return ghost.RelayKey(id.key.PublicKey().Bytes())
 }
 
 // The member's key is the prologue, and signs the first message. So nobody can
 // put that message into a join of their own, and pass off the relay's answer to it.
-func begin(config noise.Config, member ghost.MemberKey, ephemeral Secret) *noise.HandshakeState {
-	config.CipherSuite, config.Pattern, config.Random = suite, noise.HandshakeNK, bytes.NewReader(ephemeral[:])
+func begin(config noise.Config, member ghost.MemberKey, keys curve) *noise.HandshakeState {
+	config.CipherSuite, config.Pattern = noise.NewCipherSuite(keys, noise.CipherAESGCM, noise.HashSHA256), noise.HandshakeNK
 	config.Prologue = append([]byte("ghostlan relay\x00"), member[:]...)
 	state, _ := noise.NewHandshakeState(config) // it fails only for a pre-shared key
 	return state
@@ -48,7 +42,8 @@ func begin(config noise.Config, member ghost.MemberKey, ephemeral Secret) *noise
 
 // Answer takes a member's offer.
 func (id *Identity) Answer(member ghost.MemberKey, offer ghost.Handshake, ephemeral Secret) (ghost.Handshake, *Session, error) {
-	state := begin(noise.Config{StaticKeypair: id.pair}, member, ephemeral)
+	static := noise.DHKey{Private: []byte(staticName), Public: id.key.PublicKey().Bytes()}
+	state := begin(noise.Config{StaticKeypair: static}, member, curve{id.key, ephemeral.key()})
 	if _, _, _, err := state.ReadMessage(nil, offer[:]); err != nil {
 		return ghost.Handshake{}, nil, ErrHandshake
 	}
@@ -66,19 +61,19 @@ type Offer struct {
 	Relay   ghost.RelayKey
 
 	member    ghost.MemberKey
-	ephemeral Secret
+	ephemeral *ecdh.PrivateKey
 }
 
 // NewOffer fails for a relay key of low order.
 func NewOffer(relay ghost.RelayKey, member ghost.MemberKey, ephemeral Secret) (*Offer, error) {
-	o := &Offer{Relay: relay, member: member, ephemeral: ephemeral}
+	o := &Offer{Relay: relay, member: member, ephemeral: ephemeral.key()}
 	_, message, err := o.write()
 	copy(o.Message[:], message)
 	return o, err
 }
 
 func (o *Offer) write() (*noise.HandshakeState, []byte, error) {
-	state := begin(noise.Config{Initiator: true, PeerStatic: o.Relay[:]}, o.member, o.ephemeral)
+	state := begin(noise.Config{Initiator: true, PeerStatic: o.Relay[:]}, o.member, curve{ephemeral: o.ephemeral})
 	message, _, _, err := state.WriteMessage(nil, nil)
 	return state, message, err
 }

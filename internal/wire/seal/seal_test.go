@@ -5,6 +5,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/flynn/noise"
+
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
 )
@@ -47,6 +49,25 @@ func TestAHandshakeIsBetweenOneRelayAndOneMember(t *testing.T) {
 	}
 	if _, err := NewOffer(ghost.RelayKey{1}, member, Secret{}); err == nil {
 		t.Error("a key of low order was taken")
+	}
+}
+
+// This member is written from docs/protocol.md, on Noise's own curve.
+func TestTheRelayAgreesWithTheSpecification(t *testing.T) {
+	key := relay.Public()
+	state, _ := noise.NewHandshakeState(noise.Config{
+		CipherSuite: noise.NewCipherSuite(noise.DH25519, noise.CipherAESGCM, noise.HashSHA256), Pattern: noise.HandshakeNK,
+		Initiator: true, PeerStatic: key[:], Prologue: append([]byte("ghostlan relay\x00"), member[:]...),
+	})
+	offer, _, _, _ := state.WriteMessage(nil, nil)
+	answer, relays, _ := relay.Answer(member, ghost.Handshake(offer), Secret{1: 4})
+	_, up, _, err := state.ReadMessage(nil, answer[:])
+	if err != nil {
+		t.Fatal(err)
+	}
+	tag := up.Cipher().Encrypt(nil, 0x010203, []byte("ollie"), nil)
+	if !opens(relays, append([]byte("ollie\x03\x02\x01"), tag[:12]...)) {
+		t.Error("its datagram does not open")
 	}
 }
 
