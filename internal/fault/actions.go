@@ -30,6 +30,8 @@ const (
 	NameARelay  Action = "name_a_relay"
 	AllowPort   Action = "allow_port" // with the port that a member has asked for
 	Unblock     Action = "unblock"    // with the port of the program that a firewall rule blocks
+	Reconnect   Action = "reconnect"
+	GoPrivate   Action = "go_private"
 	RunDoctor   Action = "run_doctor"
 	Forget      Action = "forget"
 	MakeProfile Action = "make_profile"
@@ -61,6 +63,8 @@ var Terminal = Words{Actions: map[Action]string{
 	NameARelay:   "give an invite, --relay or a profile that has one",
 	AllowPort:    "run `ghostlan allow VALUE`",
 	Unblock:      "run `ghostlan doctor --unblock VALUE`",
+	Reconnect:    "leave the room and return",
+	GoPrivate:    "use a private room",
 	RunDoctor:    "run `ghostlan doctor`",
 	MakeProfile:  "see ghostlan profile list, or make it with ghostlan profile set",
 	Forget:       "run `ghostlan forget` for the rooms that you no longer need",

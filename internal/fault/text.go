@@ -60,6 +60,31 @@ func Set[T any](key string, value T) Text { return Setting(fmt.Sprintf("%s %v", 
 // Key refers to a setting as part of a profile.
 func Key(key string) Text { return profileKey.With(key) }
 
+// Step is a reference in a Text. For a setting, it has a Key and no Action.
+type Step struct {
+	Action     Action
+	Key, Value string
+}
+
+// Steps returns what the text refers to, for a front end that can carry it out.
+func (t Text) Steps() (steps []Step) {
+	for _, match := range reference.FindAllString(string(t), -1) {
+		switch action, value := split(match); action {
+		case setting, profileKey:
+			key, value, _ := strings.Cut(value, " ")
+			steps = append(steps, Step{Key: key, Value: value})
+		default:
+			steps = append(steps, Step{Action: action, Value: value})
+		}
+	}
+	return steps
+}
+
+func split(match string) (Action, string) {
+	name, value, _ := strings.Cut(strings.Trim(match, "⟦⟧"), " ")
+	return Action(name), value
+}
+
 // Words is how a front end spells references. What it leaves out stays as in the terminal.
 type Words struct {
 	// In an action's wording, VALUE stands for its value.
@@ -71,8 +96,7 @@ type Words struct {
 // Say words a text.
 func (w Words) Say(text Text) string {
 	return reference.ReplaceAllStringFunc(string(text), func(match string) string {
-		name, value, _ := strings.Cut(strings.Trim(match, "⟦⟧"), " ")
-		action := Action(name)
+		action, value := split(match)
 		if action == setting || action == profileKey {
 			key, value, _ := strings.Cut(value, " ")
 			switch {

@@ -17,9 +17,9 @@ func (t *traffic) judgeRequests() {
 	for _, r := range t.room.Requests {
 		// Where nothing listens, judgeAttempts can say more.
 		if r.Listening {
-			fix := t.words.Sayf("If that is your game, %s.", fault.AllowPort.With(r.Item()))
+			fix := fault.Textf("If that is your game, %s.", fault.AllowPort.With(r.Item()))
 			if r.Caution != "" {
-				fix = t.words.Sayf("Take care: %s. To let every member reach it even so, %s.", r.Caution, fault.AllowPort.With(r.Item()))
+				fix = fault.Textf("Take care: %s. To let every member reach it even so, %s.", r.Caution, fault.AllowPort.With(r.Item()))
 			}
 			t.find(checkGame, codePortBlocked, Warning, r.Message+".", fix)
 		} else if r.Port == 0 {
@@ -28,7 +28,7 @@ func (t *traffic) judgeRequests() {
 	}
 	for _, w := range t.room.Waiting {
 		t.find(checkGame, codeWaitingForMember, Warning, "This PC is "+w.Message+".",
-			fmt.Sprintf("Check who hosts and on which port. If it is right, ask them to run `ghostlan allow %s`, or to press Allow on their page.", w.Item()))
+			fault.Textf("Check who hosts and on which port. If it is right, ask them to run `ghostlan allow %s`, or to press Allow on their page.", w.Item()))
 	}
 }
 
@@ -60,11 +60,11 @@ func (t *traffic) judgeHeldBack(playing bool) {
 			who = "The programs " + and(programs) + " keep"
 		}
 		message := fmt.Sprintf("%s searching or announcing on %s, which stays on the home network.", who, p)
-		fix := fmt.Sprintf("If that is your game, run `ghostlan allow %d/udp` on every PC.", p.number)
+		fix := fault.Textf("If that is your game, %s on every PC.", fault.AllowPort.With(p.item()))
 		if playing {
-			t.notes = append(t.notes, message, fix)
+			t.notes = append(t.notes, message, t.words.Say(fix))
 		} else { // not by find, whose bound would let the desktop's chatter hide the game's
-			t.Findings = append(t.Findings, Finding{Code: codeStaysHome, Check: checkGame, Severity: Warning, Message: message, Fix: fix + " If it is not, nothing is wrong."})
+			t.Findings = append(t.Findings, t.finding(checkGame, codeStaysHome, Warning, message, fix+" If it is not, nothing is wrong."))
 		}
 	}
 }

@@ -33,7 +33,7 @@ type evidence struct {
 	status *control.Status
 	exam   *control.Examination
 	// homeOnly is set while a host waits with an invite that works at home only, and says what to do.
-	homeOnly string
+	homeOnly fault.Text
 }
 
 func (e evidence) inRoom() bool    { return e.status != nil && e.status.State != control.Disconnected }
@@ -127,7 +127,7 @@ func askDaemon(ctx context.Context, r *Report, options Options) evidence {
 		r.pass(checkPermission, "You may join and leave rooms.")
 		if e.mayBeHomeOnly() {
 			if invite, err := options.Daemon.Invite(ctx); err == nil && invite.HomeOnly {
-				e.homeOnly = r.words.Say(invite.Remedy)
+				e.homeOnly = invite.Remedy
 			}
 		}
 	case e.status != nil && fault.Is(err, fault.NoPermission):
@@ -136,7 +136,7 @@ func askDaemon(ctx context.Context, r *Report, options Options) evidence {
 		if e.inRoom() {
 			severity = Warning // another user has joined, and games work for all
 		}
-		r.find(checkPermission, fault.NoPermission, severity, "You may not join or leave rooms, or see the game's traffic.", sentence(fault.From(err).In(r.words).Message))
+		r.find(checkPermission, fault.NoPermission, severity, "You may not join or leave rooms, or see the game's traffic.", fault.Plain(fault.From(err).In(r.words).Message))
 	default:
 		r.failed(checkService, Broken, err)
 		r.skip(noService, checkPermission)

@@ -24,14 +24,14 @@ type firewall struct {
 }
 
 func (t *traffic) judgeFirewall(system firewall) {
-	profile := ""
+	letIn, profile := fault.Plain(system.letIn), ""
 	if windows := t.exam.Firewall; windows != nil {
-		system.letIn, profile = letInOnWindows(*windows), fmt.Sprintf(" Windows counts it as a %s network.", windows.Profile)
+		letIn, profile = letInOnWindows(*windows), fmt.Sprintf(" Windows counts it as a %s network.", windows.Profile)
 	}
 	if relay := t.room.Relay; relay != nil && relay.Embedded {
-		system.letIn += fmt.Sprintf(". Also let in UDP %d from anywhere, for the relay on this PC", relay.Address.Port())
+		letIn += fault.Textf(". Also let in UDP %d from anywhere, for the relay on this PC", relay.Address.Port())
 	}
-	found := t.judgeBlockedPrograms() || t.judgeDroppedPorts(system)
+	found := t.judgeBlockedPrograms() || t.judgeDroppedPorts(letIn, system.letInPort)
 	if t.exam.Inbound == control.Dropped && !found {
 		severity, message := Broken, "This PC's firewall drops what members send to %s, so games cannot be found or joined."
 		if slices.ContainsFunc(t.flows, func(f control.Flow) bool {
@@ -39,11 +39,11 @@ func (t *traffic) judgeFirewall(system firewall) {
 		}) {
 			severity, message = Warning, "This PC's firewall lets only some ports in on %s, so LAN searches and other games may fail."
 		}
-		t.find(checkFirewall, codeFirewallDrops, severity, fmt.Sprintf(message, t.room.Interface), sentence(system.letIn))
+		t.find(checkFirewall, codeFirewallDrops, severity, fmt.Sprintf(message, t.room.Interface), letIn)
 	}
 	if t.exam.Outbound == control.Dropped {
 		t.find(checkFirewall, codeFirewallDrops, Broken,
-			fmt.Sprintf("This PC's firewall stops programs from sending to %s, as a VPN's kill switch does.", t.room.Interface), sentence(system.letOut))
+			fmt.Sprintf("This PC's firewall stops programs from sending to %s, as a VPN's kill switch does.", t.room.Interface), fault.Plain(system.letOut))
 	}
 	if t.exam.Inbound == control.Untested {
 		t.skip("The service could not open a socket on the room's address.", checkFirewall)
@@ -53,7 +53,7 @@ func (t *traffic) judgeFirewall(system firewall) {
 }
 
 // judgeDroppedPorts reports members' packets that were seen not to reach a listening program.
-func (t *traffic) judgeDroppedPorts(system firewall) (found bool) {
+func (t *traffic) judgeDroppedPorts(letIn fault.Text, letInPort func(port) string) (found bool) {
 	dropped := where(t.flows, func(f control.Flow) bool {
 		return t.name(f.Member) != "" && ((f.Firewall == control.Dropped && !t.isAnswered(f)) || t.isUnansweredSYN(f))
 	})
@@ -64,9 +64,9 @@ func (t *traffic) judgeDroppedPorts(system firewall) (found bool) {
 			if name := t.programAt(socket); name != "" {
 				listener = name
 			}
-			fix := sentence(system.letIn)
+			fix := letIn
 			if t.exam.Inbound == control.Passed { // other ports are open, so this one may be closed on purpose
-				fix = ifYourGame(system.letInPort(p))
+				fix = ifYourGame(fault.Plain(letInPort(p)))
 			}
 			t.find(checkFirewall, codeFirewallDrops, Broken,
 				fmt.Sprintf("This PC's firewall drops what %s to %s, where %s listens.", subject(names, "sends", "send"), p, listener), fix)
@@ -95,15 +95,15 @@ func (t *traffic) isUnansweredSYN(syn control.Flow) bool {
 }
 
 // letInOnWindows goes by the profile that the room's network really has, which is Public until it can be changed.
-func letInOnWindows(windows control.Firewall) string {
+func letInOnWindows(windows control.Firewall) fault.Text {
 	switch {
 	case windows.Shut:
-		return fmt.Sprintf("in Windows Security, open \"Firewall & network protection\" and then \"%s network\", and untick \"Blocks all incoming connections\"", windows.Profile)
+		return fault.Textf("in Windows Security, open \"Firewall & network protection\" and then \"%s network\", and untick \"Blocks all incoming connections\"", windows.Profile)
 	case windows.On:
-		return fmt.Sprintf("leave the room and return, which renews its rule in Windows Firewall. If that does not help, "+
-			"allow %s in any antivirus program or VPN, or ask whoever manages this PC", subnet.Prefix)
+		return fault.Textf("%s, which renews its rule in Windows Firewall. If that does not help, "+
+			"allow %s in any antivirus program or VPN, or ask whoever manages this PC", fault.Reconnect, subnet.Prefix)
 	default:
-		return fmt.Sprintf("allow %s in your antivirus program's firewall or your VPN, since Windows Firewall is off for %s networks", subnet.Prefix, windows.Profile)
+		return fault.Textf("allow %s in your antivirus program's firewall or your VPN, since Windows Firewall is off for %s networks", subnet.Prefix, windows.Profile)
 	}
 }
 
@@ -113,13 +113,12 @@ func (t *traffic) judgeBlockedPrograms() (found bool) {
 		return false
 	}
 	for _, p := range distinct(where(t.attempts(), gotThrough), localPort) {
-		item := fmt.Sprintf("%d/%s", p.number, p.protocol)
-		if socket, reachable := t.listener(p); reachable && slices.Contains(t.exam.Firewall.Blocked, item) {
+		if socket, reachable := t.listener(p); reachable && slices.Contains(t.exam.Firewall.Blocked, p.item()) {
 			t.find(checkFirewall, codeFirewallDrops, Broken,
 				fmt.Sprintf("Windows Firewall has a rule that keeps members from %s, which listens on %s. Windows makes such a rule "+
 					"when its question about a program is cancelled, and whatever is answered if the account is not an administrator's.",
 					cmp.Or(t.programAt(socket), "a program"), p),
-				ifYourGame(t.words.Sayf("%s, which lets in the room and nobody else", fault.Unblock.With(item))))
+				ifYourGame(fault.Textf("%s, which lets in the room and nobody else", fault.Unblock.With(p.item()))))
 			found = true
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ghostlan/ghostlan/internal/control"
+	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/sys/sockets"
 )
 
@@ -83,7 +84,7 @@ func isOffered(socket *sockets.Socket) bool {
 	return socket != nil && !socket.Local.Addr().IsLoopback()
 }
 
-const hostHereFix = "Host the game on this PC, on that port. If another player hosts, give out that player's address instead."
+const hostHereFix fault.Text = "Host the game on this PC, on that port. If another player hosts, give out that player's address instead."
 
 func (t *traffic) nothingListens(tries []control.Flow, p port) {
 	severity := Broken
@@ -96,7 +97,7 @@ func (t *traffic) nothingListens(tries []control.Flow, p port) {
 	}
 	fix := hostHereFix
 	if tries[0].Outcome == control.Blocked {
-		fix += fmt.Sprintf(" If this PC forwards the port to a game in a container or on another machine, run `ghostlan allow %d/%s`.", p.number, p.protocol)
+		fix += fault.Textf(" If this PC forwards the port to a game in a container or on another machine, %s.", fault.AllowPort.With(p.item()))
 	}
 	t.find(checkGame, codeNothingListens, severity, fmt.Sprintf("%s %s, and nothing here listens on it.", who, p), fix)
 }
@@ -133,6 +134,6 @@ func (t *traffic) wrongAddress(severity Severity, socket *sockets.Socket, p port
 		fmt.Sprintf("%s listens for %s on %s only, so the room cannot reach it.", t.who(socket), p, socket.Local.Addr()), t.bindFix())
 }
 
-func (t *traffic) bindFix() string {
-	return ifYourGame(fmt.Sprintf("set its address to %s (%s), or to all addresses (0.0.0.0), and restart it", t.room.Address, t.room.Interface))
+func (t *traffic) bindFix() fault.Text {
+	return ifYourGame(fault.Textf("set its address to %s (%s), or to all addresses (0.0.0.0), and restart it", t.room.Address, t.room.Interface))
 }

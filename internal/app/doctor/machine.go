@@ -77,7 +77,7 @@ func examineRoomRoutes(r *Report, e evidence) {
 		}
 		r.find(checkRoutes, codeRouteTaken, Broken,
 			fmt.Sprintf("Packets for the room, such as those for %s, %s, and so miss %s.", target, fate, e.status.Interface),
-			fmt.Sprintf("Turn off the VPN that takes them, or have it leave %s alone: it may call that \"allow LAN access\" or \"split tunnelling\".", subnet.Prefix))
+			fault.Textf("Turn off the VPN that takes them, or have it leave %s alone: it may call that \"allow LAN access\" or \"split tunnelling\".", subnet.Prefix))
 		return
 	}
 	r.pass(checkRoutes, "Packets for the room go to %s.", e.status.Interface)

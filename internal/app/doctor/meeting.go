@@ -35,9 +35,9 @@ func examineInvite(r *Report, e evidence) {
 	switch public := slices.ContainsFunc(e.settings.Members, func(at netip.AddrPort) bool { return localnet.IsPublic(at.Addr()) }); {
 	case public:
 	case e.settings.NoDirect:
-		r.find(checkDHT, codeHomeOnly, Warning, "Direct paths are off"+homeOnly, r.words.Sayf("Join with %s.", fault.Set("direct", true)))
+		r.find(checkDHT, codeHomeOnly, Warning, "Direct paths are off"+homeOnly, fault.Textf("Join with %s.", fault.Set("direct", true)))
 	case len(e.settings.DHT) == 0:
-		r.find(checkDHT, codeHomeOnly, Warning, "The DHT is off"+homeOnly, r.words.Sayf("Join with %s.", fault.Set("dht", "default")))
+		r.find(checkDHT, codeHomeOnly, Warning, "The DHT is off"+homeOnly, fault.Textf("Join with %s.", fault.Set("dht", "default")))
 	}
 	r.skip(fmt.Sprintf("The members of room %s are looked for only from inside it. Join it, and run the doctor again.", e.settings.Room), checkDHT, checkHome)
 }
@@ -76,6 +76,6 @@ func examineHome(r *Report, e evidence) {
 	case len(e.status.Peers) > 0:
 		r.skip(dropped, checkHome)
 	default:
-		r.find(checkHome, codeFirewallDrops, Warning, dropped, "If a member is in this home, "+thisFirewall(e.status.Interface).letInHome+". Do the same on their PC.")
+		r.find(checkHome, codeFirewallDrops, Warning, dropped, fault.Textf("If a member is in this home, %s. Do the same on their PC.", thisFirewall(e.status.Interface).letInHome))
 	}
 }

@@ -3,7 +3,6 @@ package doctor
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/fault"
@@ -18,9 +17,7 @@ const maxSizeProbes = 16
 // isGames tells a game's UDP from that of a printer's or a mouse's software.
 func isGames(number uint16) bool { return games.IsPlayedOnUDP(number) || games.LeadsElsewhere(number) }
 
-func (t *traffic) privateRoomFix() string {
-	return t.words.Sayf("Use a private room, which carries any game: one player %s, and the others join with the invite.", fault.HostsARoom)
-}
+var privateRoomFix = fault.Textf("%s, which carries any game: one player %s, and the others join with the invite.", fault.GoPrivate, fault.HostsARoom)
 
 // judgeOpenRoom looks at what an open room would not carry.
 func (t *traffic) judgeOpenRoom() {
@@ -43,10 +40,10 @@ func (t *traffic) judgeOpenRoom() {
 		case gamePortUsed || byTheGame:
 			if idle(f) < liveTime {
 				t.find(checkGame, codeNeedsPrivateRoom, Warning,
-					fmt.Sprintf("%s also sends to %s, but an open room carries only UDP %d.", t.who(socket), remotePort(f), t.room.GamePort), t.privateRoomFix())
+					fmt.Sprintf("%s also sends to %s, but an open room carries only UDP %d.", t.who(socket), remotePort(f), t.room.GamePort), privateRoomFix)
 			}
 		case f.Protocol == protocolTCP:
-			t.find(checkGame, codeNeedsPrivateRoom, Broken, fmt.Sprintf("A program tried %s, but an open room carries no TCP.", remotePort(f)), t.privateRoomFix())
+			t.find(checkGame, codeNeedsPrivateRoom, Broken, fmt.Sprintf("A program tried %s, but an open room carries no TCP.", remotePort(f)), privateRoomFix)
 		case f.Broadcast && slices.ContainsFunc(refused, func(g control.Flow) bool { return !g.Broadcast && remotePort(g) == remotePort(f) }):
 			// The same port has stronger evidence.
 		default:
@@ -71,7 +68,7 @@ func (t *traffic) judgeSizes(carried []control.Flow) {
 		if socket, _ := t.listener(localPort(f)); socket != nil && !adapted {
 			t.find(checkGame, codePacketTooBig, Warning,
 				fmt.Sprintf("%s sends datagrams of more than %d bytes, which an open room cannot carry.", t.who(socket), ghost.MaxGameData),
-				"Use a private room, which carries any size, or lower the packet size in the game's settings.")
+				fault.Textf("%s, which carries any size, or lower the packet size in the game's settings.", fault.GoPrivate))
 		}
 	}
 }
@@ -89,15 +86,15 @@ func (t *traffic) judgeSilentHosts(refused []control.Flow) {
 }
 
 func (t *traffic) wrongGamePort(socket *sockets.Socket, verb string, number uint16, certain bool) {
-	severity, code, fix := Warning, codeWrongGamePort, t.words.Sayf("%s, and reconnect with %s. Every member must do so.", fault.Leave, fault.Set("game_port", number))
+	severity, code, fix := Warning, codeWrongGamePort, fault.Textf("%s, and reconnect with %s. Every member must do so.", fault.Leave, fault.Set("game_port", number))
 	why := fmt.Sprintf("this open room carries %d", t.room.GamePort)
 	if games.LeadsElsewhere(number) {
-		code, why, fix = codeNeedsPrivateRoom, "games that use it play on TCP or on another port, and an open room carries one UDP port", t.privateRoomFix()
+		code, why, fix = codeNeedsPrivateRoom, "games that use it play on TCP or on another port, and an open room carries one UDP port", privateRoomFix
 	}
 	if certain {
 		severity = Broken
 	} else {
-		fix = "If that is your game, " + strings.ToLower(fix[:1]) + fix[1:]
+		fix = "If that is your game, " + fix
 	}
-	t.find(checkGame, code, severity, fmt.Sprintf("%s %s UDP %d, but %s.", t.who(socket), verb, number, why), sentence(fix))
+	t.find(checkGame, code, severity, fmt.Sprintf("%s %s UDP %d, but %s.", t.who(socket), verb, number, why), fix)
 }

@@ -25,10 +25,10 @@ func (t *traffic) judgeTargets() {
 		case out.Protocol == protocolUDP && socket == nil: // the game has quit
 		case name == "" && len(fromMember) == 0 && idle(out) < liveTime:
 			t.find(checkGame, codeNoSuchMember, Warning, fmt.Sprintf("%s is trying %s, which is nobody's address in this room.", t.who(socket), out.Member),
-				t.words.Sayf("Give the game the host's address as %s shows it.", fault.Status))
+				fault.Textf("Give the game the host's address as %s shows it.", fault.Status))
 		case name != "" && len(fromPort) > 0 && !slices.ContainsFunc(fromPort, gotThrough) && len(tried) < scanSize && !t.exchanges(out.Member, recentTime):
 			t.find(checkGame, codeMemberNotListening, Warning, fmt.Sprintf("%s tried %s at %s, whose PC refused it.", t.who(socket), remotePort(out), name),
-				t.words.Sayf("Check who hosts and on which port, and ask them to %s.", fault.RunDoctor))
+				fault.Textf("Check who hosts and on which port, and ask them to %s.", fault.RunDoctor))
 		}
 	}
 }

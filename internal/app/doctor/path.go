@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/link"
 	"github.com/ghostlan/ghostlan/internal/link/udp"
 	"github.com/ghostlan/ghostlan/internal/meet/reach"
@@ -154,7 +155,7 @@ func examineMTU(ctx context.Context, r *Report, e evidence, p *prober) {
 	case best >= 0:
 		r.find(checkMTU, codeSmallMTU, Warning,
 			fmt.Sprintf("Packets of more than about %d bytes are lost on the way to the relay, so a game may connect and then stall.", commonMTUs[best]),
-			fmt.Sprintf("Use a private room, which splits them, or set the MTU of this PC's own adapter to %d.", commonMTUs[best]))
+			fault.Textf("%s, which splits them, or set the MTU of this PC's own adapter to %d.", fault.GoPrivate, commonMTUs[best]))
 	case largestArrives:
 		r.pass(checkMTU, "Large packets reach the relay in fragments.")
 	default:

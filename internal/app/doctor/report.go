@@ -48,6 +48,8 @@ type Finding struct {
 	Severity Severity   `json:"severity"`
 	Message  string     `json:"message"`
 	Fix      string     `json:"fix"`
+	// Remedy is Fix before it was worded.
+	Remedy fault.Text `json:"-"`
 }
 
 // Check is one that passed, with what it saw, or one that was skipped, with why.

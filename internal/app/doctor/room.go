@@ -23,7 +23,7 @@ func nameOf(peer control.Peer) string { return cmp.Or(peer.Name, peer.Address.St
 func examineRoom(ctx context.Context, r *Report, e evidence) {
 	if ended := e.lastFailure(); ended != nil {
 		message, fix := r.apart(ended)
-		r.find(checkRoom, ended.Code, Warning, message, "That is why this PC is in no room. "+fix)
+		r.find(checkRoom, ended.Code, Warning, message, "That is why this PC is in no room: "+fix)
 	}
 	if !e.inRoom() {
 		r.skip(whyNoRoom(e), checkRoom)
@@ -49,7 +49,7 @@ func examineRoom(ctx context.Context, r *Report, e evidence) {
 	}
 	if len(e.status.Peers) == 0 {
 		if e.homeOnly != "" {
-			r.find(checkRoom, codeHomeOnly, Warning, "The invite works on the home network only, and nobody has joined.", sentence(e.homeOnly))
+			r.find(checkRoom, codeHomeOnly, Warning, "The invite works on the home network only, and nobody has joined.", e.homeOnly)
 		}
 		r.pass(checkRoom, "Nobody else is in room %s yet.", e.status.Room)
 		return
@@ -60,7 +60,7 @@ func examineRoom(ctx context.Context, r *Report, e evidence) {
 		switch {
 		case peer.Reachable != nil && !*peer.Reachable:
 			r.find(checkRoom, codeMemberUnreachable, Warning, fmt.Sprintf("%s is in the room, but does not answer.", nameOf(peer)),
-				r.words.Sayf("Ask them to %s: their connection has probably dropped.", fault.RunDoctor))
+				fault.Textf("Ask them to %s: their connection has probably dropped.", fault.RunDoctor))
 		case peer.Loss != nil && *peer.Loss >= noticeableLoss, peer.LossIn != nil && *peer.LossIn >= noticeableLoss:
 			lossy = append(lossy, peer.Address.String())
 		}
@@ -79,7 +79,7 @@ func confirmLoss(ctx context.Context, r *Report, e evidence, members []string) {
 		if result.Loss != nil && *result.Loss >= noticeableLoss {
 			r.find(checkRoom, codePacketLoss, Warning,
 				fmt.Sprintf("%.0f%% of the test packets to %s and back were lost.", *result.Loss*100, cmp.Or(result.Name, result.Address.String())),
-				r.words.Sayf("On both PCs, pause downloads and use a cable rather than Wi-Fi. %s shows whether other members are affected.", fault.QoS))
+				fault.Textf("On both PCs, pause downloads and use a cable rather than Wi-Fi. %s shows whether other members are affected.", fault.QoS))
 		}
 	}
 }
@@ -136,5 +136,5 @@ func examineNames(ctx context.Context, r *Report, e evidence) {
 		result = fmt.Sprintf("resolves to %s instead of %s", found, address)
 	}
 	r.find(checkNames, fault.NamesUnavailable, Warning, fmt.Sprintf("Members' names do not work in programs: %s %s.", name, result),
-		r.words.Sayf("Give games the addresses that %s shows. %s", fault.Status, namesFix))
+		fault.Textf("Give games the addresses that %s shows. %s", fault.Status, namesFix))
 }

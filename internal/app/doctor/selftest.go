@@ -15,8 +15,9 @@ func OfSelfTest(trials []control.Trial, words fault.Words) Report {
 		case control.TrialSkipped:
 			r.skip(trial.Message, trial.Name)
 		case control.TrialFailed:
-			finding := Finding{Code: trial.Error.Code, Check: trial.Name, Severity: Warning}
-			if finding.Message, finding.Fix = r.apart(trial.Error); trial.Vital {
+			message, fix := r.apart(trial.Error)
+			finding := r.finding(trial.Name, trial.Error.Code, Warning, message, fix)
+			if trial.Vital {
 				finding.Severity = Broken
 			}
 			r.Findings = append(r.Findings, finding) // all of them, however many are alike

@@ -27,8 +27,9 @@ func TestTheLastFailureIsAFindingThatTheBugReportWithholds(t *testing.T) {
 }
 
 func TestAnErrorSplitsIntoMessageAndFix(t *testing.T) {
-	message, fix := new(Report).apart(fault.New(fault.Storage, "cannot open it (open x: denied)").Fix("run `a: b`").Explain([]string{"first: no", "second: no"}))
-	if message != "Cannot open it (open x: denied) (first: no; second: no)." || fix != "Run `a: b`." {
+	var report Report
+	report.failed(checkService, Broken, fault.New(fault.Storage, "cannot open it (open x: denied)").Fix("run `a: b`").Explain([]string{"first: no", "second: no"}))
+	if message, fix := report.Findings[0].Message, report.Findings[0].Fix; message != "Cannot open it (open x: denied) (first: no; second: no)." || fix != "Run `a: b`." {
 		t.Errorf("got %q and %q", message, fix)
 	}
 }

@@ -129,6 +129,9 @@ type port struct {
 
 func (p port) String() string { return fmt.Sprintf("%s %d", strings.ToUpper(p.protocol), p.number) }
 
+// item is the port as `ghostlan allow` takes it.
+func (p port) item() string { return fmt.Sprintf("%d/%s", p.number, p.protocol) }
+
 func (p port) isSystems() bool { return p.protocol == protocolTCP && p.number < firstGamePort }
 
 func localPort(f control.Flow) port      { return port{f.Protocol, f.LocalPort} }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/ghostlan/ghostlan/internal/control"
+	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/sys/sockets"
 	"github.com/ghostlan/ghostlan/internal/wire/subnet"
 )
@@ -238,6 +239,22 @@ func TestARuleAgainstTheGameCountsOnceAMemberTries(t *testing.T) {
 	s.flows = []flow{from(bob, 5000, 27015).toAll()}
 	if findings := s.judge(system).Findings; len(findings) != 1 || findings[0].Code != codeFirewallDrops || !strings.HasPrefix(findings[0].Fix, "If that is your game, run `ghostlan doctor --unblock 27015/udp`") {
 		t.Errorf("got %+v", findings)
+	}
+}
+
+func TestAFixKeepsItsStepsForAFrontEnd(t *testing.T) {
+	stream := to(subnet.Broadcast, 5353, 5353).as(control.StaysHome).often()
+	for want, s := range map[fault.Step]scene{
+		{Action: fault.AllowPort, Value: "5353/udp"}:  {flows: []flow{stream}},
+		{Action: fault.AllowPort, Value: "12345/tcp"}: {flows: []flow{from(bob, 5000, 12345).tcp().blocked()}},
+		{Action: fault.Unblock, Value: "27015/udp"}: {
+			flows: []flow{from(bob, 5000, 27015)}, sockets: []string{"0.0.0.0:27015"}, windows: &control.Firewall{Blocked: []string{"27015/udp"}},
+		},
+	} {
+		var whole Report
+		if whole.include(s.judge(firewall{})); len(whole.Findings) != 1 || !slices.Equal(whole.Findings[0].Remedy.Steps(), []fault.Step{want}) {
+			t.Errorf("want %+v in %+v", want, whole.Findings)
+		}
 	}
 }
 

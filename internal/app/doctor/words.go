@@ -22,7 +22,7 @@ func (s Severity) rank() int {
 }
 
 // find adds a finding, unless it has been made, or enough as grave of its kind have.
-func (r *Report) find(check string, code fault.Code, severity Severity, message, fix string) {
+func (r *Report) find(check string, code fault.Code, severity Severity, message string, fix fault.Text) {
 	alike := 0
 	for _, f := range r.Findings {
 		if f.Message == message {
@@ -32,8 +32,12 @@ func (r *Report) find(check string, code fault.Code, severity Severity, message,
 		}
 	}
 	if alike < maxFindingsOfACode {
-		r.Findings = append(r.Findings, Finding{Code: code, Check: check, Severity: severity, Message: message, Fix: fix})
+		r.Findings = append(r.Findings, r.finding(check, code, severity, message, fix))
 	}
+}
+
+func (r *Report) finding(check string, code fault.Code, severity Severity, message string, fix fault.Text) Finding {
+	return Finding{Code: code, Check: check, Severity: severity, Message: message, Fix: sentence(r.words.Say(fix)), Remedy: fix}
 }
 
 // failed adds an error of package fault as a finding.
@@ -63,19 +67,19 @@ func (r *Report) skip(why string, checks ...string) {
 
 func (r *Report) include(part Report) {
 	for _, f := range part.Findings {
-		r.find(f.Check, f.Code, f.Severity, f.Message, f.Fix)
+		r.find(f.Check, f.Code, f.Severity, f.Message, f.Remedy)
 	}
 	r.Passed, r.Skipped = append(r.Passed, part.Passed...), append(r.Skipped, part.Skipped...)
 	r.Announcements = append(r.Announcements, part.Announcements...)
 }
 
-// apart words an error's problem, with any details, and its remedy.
-func (r *Report) apart(err *fault.Error) (message, fix string) {
+// apart words an error's problem, with any details, and gives its remedy.
+func (r *Report) apart(err *fault.Error) (message string, fix fault.Text) {
 	message = r.words.Say(err.Problem)
 	if len(err.Details) > 0 {
 		message += " (" + strings.Join(err.Details, "; ") + ")"
 	}
-	return sentence(message), sentence(r.words.Say(cmp.Or(err.Remedy, fault.Textf("see %s", fault.Status))))
+	return sentence(message), cmp.Or(err.Remedy, fault.Textf("see %s", fault.Status))
 }
 
 func sentence(clause string) string {
@@ -88,7 +92,7 @@ func sentence(clause string) string {
 
 // ifYourGame guards advice that opens a port. A member chooses which port to
 // try, and so could have the doctor recommend opening any service.
-func ifYourGame(clause string) string {
+func ifYourGame(clause fault.Text) fault.Text {
 	return "If that is your game, " + clause + ". If it is not, leave it closed."
 }
 

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/ghostlan/ghostlan/internal/app/doctor"
-	"github.com/ghostlan/ghostlan/internal/fault"
 )
 
 // diagnosis is the doctor's report, with a button for each fix that the page can apply.
@@ -42,14 +41,7 @@ func (s *server) diagnose(ctx context.Context, _ nothing) (diagnosis, error) {
 		SawAGame: report.SawAGame(), Profile: tried.Profile, BugReport: string(file),
 	}
 	for _, each := range report.Findings {
-		answer.Findings = append(answer.Findings, s.remedies.withButtons(each))
+		answer.Findings = append(answer.Findings, finding{each, s.remedies.remediesFor(each.Code, each.Remedy)})
 	}
 	return answer, err
-}
-
-func (r Remedies) withButtons(found doctor.Finding) finding {
-	if found.Code != "waiting_for_member" { // that command is for the other member to run
-		found.Fix = allowCommand.ReplaceAllString(found.Fix, words.Say(fault.AllowPort.With("$1")))
-	}
-	return finding{found, r.remediesFor(found.Code, found.Fix)}
 }

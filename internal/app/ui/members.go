@@ -43,6 +43,5 @@ func (s *server) newInvite(ctx context.Context, member string) (invitation, erro
 }
 
 func (s *server) invitation(invite control.Invite, err error) (invitation, error) {
-	advice := words.Say(invite.Remedy)
-	return invitation{invite.Invite, invite.HomeOnly, advice, s.remedies.remediesFor("", advice), entry.DirectionsTo(invite.Invite)}, err
+	return invitation{invite.Invite, invite.HomeOnly, words.Say(invite.Remedy), s.remedies.remediesFor("", invite.Remedy), entry.DirectionsTo(invite.Invite)}, err
 }

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/ghostlan/ghostlan/config"
 	"github.com/ghostlan/ghostlan/internal/fault"
@@ -28,8 +26,7 @@ type advice struct {
 }
 
 var (
-	reconnect   = remedy{Label: "Reconnect", Action: "reconnect"}
-	hostPrivate = remedy{Label: "Host a private room", Action: "host"}
+	reconnect = remedy{Label: "Reconnect", Action: "reconnect"}
 
 	// remedyOfCode holds those that follow from the kind of fault alone.
 	remedyOfCode = map[fault.Code]remedy{
@@ -41,21 +38,13 @@ var (
 		fault.CopiedPC:       {Label: "Change your name", Action: "rename"},
 		fault.RoomClosed:     {Label: "Leave room", Action: "leave"},
 		fault.PrivateTwin:    {Label: "Join by invite", Action: "join"},
-		"needs_private_room": hostPrivate,
-		"packet_too_big":     hostPrivate,
 	}
 
 	setLabels = map[string]string{"dht default": "Turn the DHT on", "direct true": "Turn direct paths on"}
-
-	portAdvice = regexp.MustCompile(`press “((Allow|Unblock) (\d+/(?:tcp|udp)))”`)
-	// allowCommand is how the doctor words a port that nobody has asked for yet.
-	allowCommand = regexp.MustCompile("run `ghostlan allow (\\d+/(?:tcp|udp))`")
-	setAdvice    = regexp.MustCompile(`“([^”]+)” set to (\w+)(?:[.,]|$)`)
 )
 
-// remediesFor gives a button to each thing that the fix, in the page's words, tells the player to press or set.
-// It must be the fix alone: a problem's text can hold members' names.
-func (r Remedies) remediesFor(code fault.Code, fix string) []remedy {
+// remediesFor gives a button to each step of the fix that the page can take.
+func (r Remedies) remediesFor(code fault.Code, fix fault.Text) []remedy {
 	found := []remedy{}
 	switch each, has := remedyOfCode[code]; {
 	case has:
@@ -64,28 +53,38 @@ func (r Remedies) remediesFor(code fault.Code, fix string) []remedy {
 		found = append(found, remedy{Label: "Start the service", Action: "start"})
 	case code == fault.NoPermission && r.Admit != nil:
 		found = append(found, remedy{Label: "Allow this account", Action: "admit"})
-	case code == "small_mtu" && strings.Contains(fix, "private room"):
-		found = append(found, hostPrivate)
-	case strings.Contains(strings.ToLower(fix), "leave the room and return"):
-		found = append(found, reconnect)
 	}
-	for _, port := range portAdvice.FindAllStringSubmatch(fix, -1) {
-		found = append(found, remedy{Label: port[1], Action: strings.ToLower(port[2]), Value: port[3]})
-	}
-	for _, set := range setAdvice.FindAllStringSubmatch(fix, -1) {
-		for _, key := range config.Keys() {
-			if label(key.Name) == set[1] {
-				text := cmp.Or(setLabels[key.Name+" "+set[2]], "Set “"+set[1]+"” to "+set[2])
-				found = append(found, remedy{Label: text, Action: "set", Key: key.Name, Value: set[2]})
-			}
+	for _, step := range fix.Steps() {
+		if each, can := remedyOfStep(step); can && !slices.Contains(found, each) {
+			found = append(found, each)
 		}
 	}
-	return slices.Compact(found)
+	return found
+}
+
+func remedyOfStep(step fault.Step) (_ remedy, can bool) {
+	switch step.Action {
+	case fault.AllowPort:
+		return remedy{Label: "Allow " + step.Value, Action: "allow", Value: step.Value}, true
+	case fault.Unblock:
+		return remedy{Label: "Unblock " + step.Value, Action: "unblock", Value: step.Value}, true
+	case fault.Reconnect:
+		return reconnect, true
+	case fault.GoPrivate:
+		return remedy{Label: "Host a private room", Action: "host"}, true
+	default:
+		// One click must not trust whoever is posing as the relay.
+		if step.Value == "" || step.Key == "relay_key" || !slices.ContainsFunc(config.Keys(), func(key config.Key) bool { return key.Name == step.Key }) {
+			return remedy{}, false
+		}
+		text := cmp.Or(setLabels[step.Key+" "+step.Value], "Set "+quoted(step.Key)+" to "+step.Value)
+		return remedy{Label: text, Action: "set", Key: step.Key, Value: step.Value}, true
+	}
 }
 
 func (r Remedies) advise(err error) advice {
 	said := worded(err)
-	return advice{*said, r.remediesFor(said.Code, words.Say(said.Remedy))}
+	return advice{*said, r.remediesFor(said.Code, said.Remedy)}
 }
 
 // consented makes a call of one of the Remedies.

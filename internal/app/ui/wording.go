@@ -30,6 +30,8 @@ var words = fault.Words{
 		fault.NameARelay:   "join a room, or name one in the default profile",
 		fault.AllowPort:    "press “Allow VALUE”",
 		fault.Unblock:      "press “Unblock VALUE”",
+		fault.Reconnect:    "press “Reconnect”",
+		fault.GoPrivate:    "use a private room",
 		fault.RunDoctor:    "open the Doctor tab",
 		fault.MakeProfile:  "make it in “Profiles”, under More",
 		fault.Forget:       "press “Forget” beside the rooms that you no longer need",
