@@ -47,12 +47,17 @@ func (s *scene) update(status control.Status, err error, joining bool, login Log
 
 func (s *scene) inRoom() bool { return s.down == nil && s.State != control.Disconnected }
 
+var errNobodyAnswers = fault.New(fault.NoAnswer, "nobody answers")
+
 // problem is the one that matters most. To be first in a room is none.
 func (s *scene) problem() *fault.Error {
 	for _, problem := range slices.Concat([]*fault.Error{s.down, s.Error}, s.Warnings) {
 		if problem != nil && problem.Code != fault.Alone {
 			return problem
 		}
+	}
+	if len(s.Peers) > 0 && !slices.ContainsFunc(s.Peers, func(p control.Peer) bool { return p.Reachable == nil || *p.Reachable }) {
+		return errNobodyAnswers
 	}
 	return nil
 }

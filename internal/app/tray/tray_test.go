@@ -131,6 +131,14 @@ func TestTheIconAndTheMenuFollowTheState(t *testing.T) {
 		{status: with(func(s *control.Status) { s.Warn(fault.New(fault.Alone, "alone")) }), badge: badgeConnected, labels: room + actions},
 		{status: with(func(s *control.Status) { s.Warn(fault.New(fault.Offline, "offline")) }), badge: badgeAttention, labels: room + "Offline…|" + actions},
 		{
+			status: with(func(s *control.Status) { s.Peers = []control.Peer{{Reachable: new(false)}} }),
+			badge:  badgeAttention, labels: room + "Nobody answers…|Here with you (1)|" + actions,
+		},
+		{
+			status: with(func(s *control.Status) { s.Peers = []control.Peer{{Reachable: new(false)}, {}} }),
+			badge:  badgeConnected, labels: room + "Here with you (2)|" + actions,
+		},
+		{
 			status: with(func(s *control.Status) { s.Requests = asking(22); s.Requests[0].Caution = "it is SSH's" }),
 			badge:  badgeAttention, labels: room + "Review TCP 22, which bob tried…|" + actions,
 		},
