@@ -32,11 +32,23 @@ func (s Setting) For(address string) *url.URL {
 	if s.URL == "" {
 		return nil
 	}
-	config := httpproxy.Config{HTTPSProxy: s.URL, NoProxy: s.Except}
+	config := httpproxy.Config{HTTPSProxy: escapeLogin(s.URL), NoProxy: s.Except}
 	if proxy, _ := config.ProxyFunc()(&url.URL{Scheme: "https", Host: address}); proxy != nil && (proxy.Scheme == "http" || proxy.Scheme == "https") {
 		return proxy
 	}
 	return nil
+}
+
+var delimiters = strings.NewReplacer("/", "%2F", "?", "%3F", "#", "%23", `\`, "%5C", " ", "%20")
+
+// escapeLogin takes a name and password as they were typed, or a part of them would be dialled, and shown, as the proxy's address.
+func escapeLogin(text string) string {
+	scheme, rest, has := strings.Cut(text, "://")
+	if !has {
+		scheme, rest = "http", text
+	}
+	at := max(strings.LastIndex(rest, "@"), 0)
+	return scheme + "://" + delimiters.Replace(rest[:at]) + rest[at:]
 }
 
 // String keeps the password out of anything that prints a Setting.

@@ -13,6 +13,8 @@ func TestWhichProxyAHostGets(t *testing.T) {
 		host, want string
 	}{
 		{Setting{URL: "http://me:secret@proxy:3128"}, "relay.example:443", "http://me:secret@proxy:3128"},
+		{Setting{URL: "http://me:123/a#b?c@proxy:3128"}, "relay.example:443", "http://me:123%2Fa%23b%3Fc@proxy:3128"},
+		{Setting{URL: `corp\me:a#b%40@proxy:3128`}, "relay.example:443", "http://corp%5Cme:a%23b%40@proxy:3128"},
 		{Setting{URL: "proxy:3128", Except: "a.example, .example"}, "relay.example:443", "<nil>"},
 		{Setting{URL: "socks5://proxy:1080"}, "relay.example:443", "<nil>"},
 		{Setting{URL: "proxy:3128"}, "127.0.0.1:443", "<nil>"},
