@@ -19,6 +19,7 @@ func (s *store) recall(asked control.ConnectRequest, present *connection) (contr
 		}
 		have := present.settings()
 		take(&asked.Address, have.Address, !slices.Contains(asked.Given, "address"))
+		take(&asked.Proxy, have.Proxy, asked.Proxy.URL == "") // the page may not have the terminal's variables
 		return normalise(overlay(have, asked))
 	}
 	name, ownOnly := asked.Saved, false

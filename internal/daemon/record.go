@@ -10,6 +10,7 @@ import (
 	"github.com/ghostlan/ghostlan/internal/fault"
 	"github.com/ghostlan/ghostlan/internal/room"
 	"github.com/ghostlan/ghostlan/internal/room/roomkey"
+	"github.com/ghostlan/ghostlan/internal/sys/proxy"
 )
 
 // This file keeps the store in step with a connection.
@@ -64,6 +65,7 @@ func (c *connection) save(s *session) error {
 	latest := visit{place: placeOf(request), Memory: view.Memory}
 	if request.Private {
 		take(&latest.Relay, "", doubted) // so that nothing which that relay has said is used again
+		kept.Proxy = proxy.Setting{}     // a return brings its own, so its password need not outlast the visit
 		latest.Request, latest.Last = toStore(kept), time.Now().UTC().Truncate(time.Minute)
 		latest.Owner, latest.Others = before.Owner || request.Host && hasOwner(request), before.Others
 		if members, _ := s.room.List(); len(members) > 0 { // there are none once the room has ended

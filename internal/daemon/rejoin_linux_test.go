@@ -7,6 +7,7 @@ import (
 
 	"github.com/ghostlan/ghostlan/internal/control"
 	"github.com/ghostlan/ghostlan/internal/fault"
+	"github.com/ghostlan/ghostlan/internal/room/roomkey"
 	"github.com/ghostlan/ghostlan/internal/sys/localnet"
 )
 
@@ -31,6 +32,18 @@ func TestARejoinChangesASettingOrLeavesTheRoomAsItWas(t *testing.T) {
 	expectCode(t, err, fault.AddressTaken)
 	if got := d.waitFor(control.Connected); got.GamePort != 27015 {
 		t.Errorf("after the failure: %+v", got)
+	}
+}
+
+func TestAProxyLastsUntilADisconnectAndNoLonger(t *testing.T) {
+	d, request := startDaemon(t, t.TempDir()), openRequest(startRelay(t))
+	request.Secret, request.Proxy.URL = make([]byte, roomkey.SecretSize), "http://me:secret@127.0.0.1:9"
+	d.connect(request)
+	if d.connect(control.ConnectRequest{Rejoin: true}); d.connection().settings().Proxy != request.Proxy {
+		t.Error("a reconnect from a program that knows no proxy has dropped it")
+	}
+	if saved := d.store.savedVisits(); len(saved) != 1 || saved[0].Request.Proxy.URL != "" {
+		t.Errorf("of %d saved rooms, there should be one, without the proxy's password", len(saved))
 	}
 }
 
