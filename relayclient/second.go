@@ -8,7 +8,7 @@ import (
 	"github.com/ghostlan/ghostlan/internal/wire/ghost"
 )
 
-// This holds a NAT's mapping, and costs a metered line 200 kB in an hour.
+// This holds a NAT's mapping, and costs a metered line 250 kB in an hour.
 const secondInterval = 5 * time.Second
 
 // secondLine is the membership's other route to the relay.
