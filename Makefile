@@ -36,7 +36,7 @@ SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null)
 .DEFAULT_GOAL := build
 # It adds to PACKAGES, and lists its tests in WINDOWS_CHECKS.
 -include installers/windows/windows.mk
-include installers/relay/relay.mk
+-include installers/relay/relay.mk
 
 .PHONY: build run test setup quick race lab games fuzz soak lint lint-page bench dist dist-linux clean
 .NOTPARALLEL:

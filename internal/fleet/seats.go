@@ -190,7 +190,8 @@ func (f *Fleet) noteRefusal(s *seat, err error) {
 	code := fault.From(err).Code
 	hasFriends := slices.ContainsFunc(f.plan.Sites(), func(site *Site) bool { return site.others > 0 || site.news.HasRoom })
 	allFailed := !slices.ContainsFunc(f.plan.Sites(), func(site *Site) bool { return site.failedAt == never })
-	if allFailed || code == fault.RoomFull || code == fault.AddressTaken || !hasFriends && slices.Contains([]fault.Code{fault.WrongPassword, fault.TokenNeeded, fault.WrongToken}, code) {
+	if allFailed || code == fault.WrongRelayKey && f.config.Secret == nil && s.site.news.HasRoom || // to go elsewhere would split the room
+		code == fault.RoomFull || code == fault.AddressTaken || !hasFriends && slices.Contains([]fault.Code{fault.WrongPassword, fault.TokenNeeded, fault.WrongToken}, code) {
 		f.failure = err
 	}
 }
