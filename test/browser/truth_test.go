@@ -184,3 +184,20 @@ func TestAFailureIsTheSameInEveryTabUntilItIsOver(t *testing.T) {
 	pc.HostRoom("--room", "ATTIC")
 	first.miss("is cut off")
 }
+
+func TestAFailedJoinsOptionsKeepThePastedInvite(t *testing.T) {
+	t.Parallel()
+	l := lab.New(t)
+	relay := l.Host("relay").StartRelay()
+	invite := l.Player("alice").HostRoom("--relay", relay.Address()).Invite
+	relay.Kill()
+	pc := l.Player("bob")
+	pc.MustRun("ghostlan", "profile", "set", "default", "direct=false")
+	_, url := startUI(pc)
+	page := startChromium(t, l, pc).open(url)
+	page.write(pasteLabel, invite)
+	page.press("Enter")
+	page.see("The room could not be joined")
+	page.click("Options…")
+	page.seeValue("Invite", invite)
+}

@@ -1,7 +1,7 @@
 // Why this PC is not in the room that was asked for. Every tab shows the same.
 
 import { call, problemOf } from './api.js';
-import { alarm, button, byID, fill } from './dom.js';
+import { alarm, button, byID, fill, inputByID } from './dom.js';
 import { enter, failureTitle, openHosting, openJoining, openReturning } from './enter.js';
 import { remedyButtons } from './remedies.js';
 import { changes, focusHeading, inRoom, state } from './state.js';
@@ -11,9 +11,11 @@ const refusals = { removed: 'You are no longer a member', invite_retired: 'This 
 
 function openOptions() {
   const { hosting, saved, settings } = state.view.failure?.tried ?? {};
+  // The view has no secrets, and so no invite.
+  const invite = inputByID('pasted').value;
   if (hosting) openHosting();
   else if (saved) openReturning(saved);
-  else openJoining(settings ?? {});
+  else openJoining({ ...settings, ...(invite && !settings?.room && { invite }) });
 }
 
 function dismiss() {
