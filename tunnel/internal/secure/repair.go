@@ -17,7 +17,7 @@ const (
 	// Games hide about 50 ms of delay. A packet goes along with those that follow
 	// it for that long, and has a last chance to be in time just before.
 	repeatFor  = 55 * time.Millisecond
-	lastChance = 48 * time.Millisecond
+	lastChance = 45 * time.Millisecond
 	// An acknowledgement is overdue this long after the round trip.
 	ackSlack = 10 * time.Millisecond
 	// After this time the game has moved on, or has sent the packet again itself.
@@ -162,7 +162,7 @@ func (s *Sender) driveRepair(now time.Duration, p *peer) (next time.Duration) {
 			next = min(next, at)
 		} else if !packet.hadLastChance {
 			// On a longer path nothing says yet that it is lost, and the next packet takes it along.
-			packet.hadLastChance, due = true, due || way.Repeats > 0 && (rtt < lastChance || now-k.sentAt > lastChance/2)
+			packet.hadLastChance, due = true, due || way.Repeats > 0 && (rtt < repeatFor || now-k.sentAt > lastChance/2)
 		}
 	}
 	// The last packet before a pause has no other to show that it is missing.
