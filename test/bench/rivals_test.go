@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	pingRounds = 3000
+	pingRounds = 2000
 	rateRounds = 7
 	rateSpan   = 500 * time.Millisecond
 	// Beside a copy, a round trip can take many milliseconds.

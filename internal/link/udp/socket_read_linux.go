@@ -11,8 +11,8 @@ const (
 	// to 64 kB (UDP_GRO). One recvmmsg takes up to gsoSlots GSO batches or lone datagrams.
 	gsoSize  = 1 << 16
 	gsoSlots = 16
-	// maxBacklog datagrams are about 3 MB of a bulk transfer. Any more stay in the socket's queue.
-	maxBacklog = 2048
+	// maxBacklog datagrams are about 1.5 MB of a bulk transfer. Any more stay in the socket's queue.
+	maxBacklog = 1024
 )
 
 type platformReader struct {
