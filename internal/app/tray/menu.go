@@ -56,13 +56,16 @@ func (t *tray) menu() []row {
 	rows = append(rows, list(maxGames, s.Games, func(game control.Game) row {
 		return row{label: gameText(game), do: t.copyAddress(netip.AddrPortFrom(game.Address, game.Port).String())}
 	})...)
+	// The page can ask before guests are put out.
+	strands := s.Relay != nil && s.Relay.Embedded && len(s.Peers) > 0
 	return append(rows,
 		row{line: true},
 		row{label: "Open Ghostlan", do: t.openPage},
 		row{label: "Host a room", do: t.host}.when(ready && idle),
-		row{label: "Saved rooms", rows: list(maxRooms, s.Saved, t.roomRow)}.when(ready && len(s.Saved) > 0),
+		row{label: "Saved rooms", rows: list(maxRooms, s.Saved, t.roomRow)}.when(ready && len(s.Saved) > 0 && !strands),
 		row{label: "Copy invite", do: t.copyInvite}.when(ready && !idle && s.State != control.Connecting),
-		row{label: "Leave room", do: t.leave}.when(ready && !idle),
+		row{label: "Leave room", do: t.leave}.when(ready && !idle && !strands),
+		row{label: "Close the room…", do: t.openPage}.when(ready && strands),
 		row{label: "Stop joining", do: t.leave}.when(s.joining),
 		row{line: true},
 		row{label: "Start at login", do: t.toggleLogin, checkbox: true, checked: s.login == On}.when(s.login != NotInstalled),

@@ -139,6 +139,12 @@ func TestTheIconAndTheMenuFollowTheState(t *testing.T) {
 			badge:  badgeConnected, labels: room + "Here with you (2)|" + actions,
 		},
 		{
+			status: with(func(s *control.Status) {
+				s.Peers, s.Relay, s.Saved = []control.Peer{{}}, &control.Relay{Embedded: true}, make([]control.SavedRoom, 2)
+			}),
+			badge: badgeConnected, labels: room + "Here with you (1)|Open Ghostlan|Copy invite|Close the room…",
+		},
+		{
 			status: with(func(s *control.Status) { s.Requests = asking(22); s.Requests[0].Caution = "it is SSH's" }),
 			badge:  badgeAttention, labels: room + "Review TCP 22, which bob tried…|" + actions,
 		},

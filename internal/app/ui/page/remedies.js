@@ -7,7 +7,7 @@ import { copyInvite } from './invite.js';
 import { openRenaming } from './manage.js';
 import { allow } from './ports.js';
 import { openProfile } from './profiles.js';
-import { inRoom, showFailure } from './state.js';
+import { inRoom, showFailure, state } from './state.js';
 
 /** @type {Record<string, (remedy: api.Remedy, about: About) => unknown>} */
 const actions = {
@@ -15,7 +15,10 @@ const actions = {
   admit: () => call('admit', {}),
   allow: ({ value = '' }) => allow(value),
   unblock: ({ value }) => call('unblock', { name: value }).then(({ programs }) => toast(`Members can now reach ${programs.join(' and ')}.`)),
-  set: ({ key = '', value = '' }, { failed }) => enter({ ...(inRoom() && !failed ? { amend: true } : { again: true }), settings: { [key]: value } }),
+  set: ({ key = '', value = '' }, { failed, profile }) =>
+    inRoom() || failed || state.view.failure
+      ? enter({ ...(inRoom() && !failed ? { amend: true } : { again: true }), settings: { [key]: value } })
+      : openProfile(profile || 'default'), // there is no join to repeat
   reconnect: () => enter({ amend: true, settings: {} }),
   host: () => enter({ hosting: {} }),
   join: () => (location.hash = 'home'),
