@@ -169,11 +169,11 @@ func TestAnInviteGivesEachRelaysOwnKey(t *testing.T) {
 	if got := bob.ConnectInvite(room.Invite).Relay; got.Key != room.Relay.Key {
 		t.Errorf("Bob is on %+v", got)
 	}
-	// To Carol that relay is an impostor, and so as good as dead.
+	// To Carol that relay is an impostor. On the other she would be alone, so she is told.
 	invite.Fleet[0].Key = "0123456789abcdef01234567"
 	altered, _ := invite.Encode()
-	if got := carol.ConnectInvite(altered).Relay; got.Address == room.Relay.Address {
-		t.Errorf("Carol is on %+v", got)
+	if got := carol.Ghostlan(carol.WithDefaults("connect", altered)...); !strings.Contains(got.Stdout, `"wrong_relay_key"`) {
+		t.Errorf("Carol got %v", got)
 	}
 }
 

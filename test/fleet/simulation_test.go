@@ -163,10 +163,10 @@ func (w *world) play(room string, size int) (members []*simMember, wholeAt time.
 		})
 		stirred = false
 		for _, m := range members {
-			switch now - m.comesAt {
-			case 0:
+			switch now {
+			case m.comesAt:
 				m.SetList(now, m.list, nil)
-			case staleFor:
+			case m.comesAt + staleFor:
 				m.SetList(now, w.list, nil)
 				m.due = now
 			}
