@@ -68,13 +68,16 @@ setup:
 quick:
 	go test ./... $(TESTFLAGS)
 
+# Watching the arithmetic inside cryptography would take most of the time.
 race:
-	CGO_ENABLED=1 go test -race $(if $(CI),$(AS_ROOT)) ./... $(TESTFLAGS)
+	CGO_ENABLED=1 go test -race -gcflags='crypto/internal/...=-race=false' -gcflags='golang.org/x/crypto/...=-race=false' \
+		$(if $(CI),$(AS_ROOT)) ./... $(TESTFLAGS)
 
-# The real programs in network namespaces.
+# The real programs in network namespaces. test/dist mostly compiles, so it takes the time in which the others wait.
 lab: $(NFPM)
 	go mod download
-	$(LAB_TEST) ./test/... $(TESTFLAGS)
+	nice env $(LAB_TEST) ./test/dist $(TESTFLAGS) & \
+		$(LAB_TEST) $$(go list -tags lab ./test/... | grep -v '/dist$$') $(TESTFLAGS); others=$$?; wait $$! && exit $$others
 
 # Real games in a private room. Their packages take 700 MB, so `make test` leaves them out.
 games: PACKAGES += qstat openarena ioquake3-server teeworlds teeworlds-server ddnet-server freeciv-server freeciv-client-gtk3 \
