@@ -163,10 +163,10 @@ func (w *world) play(room string, size int) (members []*simMember, wholeAt time.
 		})
 		stirred = false
 		for _, m := range members {
-			switch now {
-			case m.comesAt:
+			if now == m.comesAt {
 				m.SetList(now, m.list, nil)
-			case m.comesAt + staleFor:
+			}
+			if now == m.comesAt+staleFor {
 				m.SetList(now, w.list, nil)
 				m.due = now
 			}
